@@ -1,0 +1,101 @@
+"""A media part becomes a run of text and items. An item is what a model's processor takes in one call."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from media.sound import Sound
+from media.stills import Appetite, Still
+from messages.options import Capabilities
+from messages.parts import Detail, Media, Size
+from prompts.native import Modality
+
+Company = Literal["alone", "several", "frame"]
+
+
+@dataclass(frozen=True, slots=True)
+class Sizing:
+    detail: Detail = "auto"
+    max_pixels: int | None = None
+    company: Company = "alone"
+
+    @property
+    def smallest(self) -> bool:
+        """Whether a model that tiles should use one tile."""
+        return self.detail == "low" or self.company == "frame"
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """Equal items give a model equal input, so an item is its own cache key."""
+
+    modality: Modality
+    stills: tuple[Still, ...] = ()
+    sizing: Sizing = Sizing()
+    sound: Sound | None = None
+    seconds: float = 0.0
+    """The stretch of video that the frames stand for."""
+
+
+Piece = str | Item
+Run = str | tuple[Still, ...]
+"""Frames that follow one another, or the speech between them."""
+
+
+def labelled_frames(runs: Sequence[Run], sizing: Sizing, label: Callable[[float], str]) -> Iterator[Piece]:
+    """Each frame as a picture of its own, after a label made from its time."""
+    for run in runs:
+        if isinstance(run, str):
+            yield run
+            continue
+        for still in run:
+            yield label(still.time or 0.0)
+            yield Item("image", (still,), sizing)
+
+
+def clips(part: Media, runs: Sequence[Run], sizing: Sizing) -> list[Piece]:
+    """Each run of frames as one video, for a model that takes video as such."""
+    start, end = part.span
+    each = (end - start) / sum(len(run) for run in runs if not isinstance(run, str))
+    return [run if isinstance(run, str) else Item("video", run, sizing, seconds=each * len(run)) for run in runs]
+
+
+@dataclass(frozen=True, slots=True)
+class Grid:
+    """How one picture arrives."""
+
+    size: Size
+    rows: int = 1
+    columns: int = 1
+    overview: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class VideoHabits:
+    fps: float = 1.0
+    most_frames: int = 64
+    group: int = 1
+    """Frames that are encoded together, so that no text can come between them."""
+
+
+class Reader(Protocol):
+    """What the planner asks of a model. None of it needs weights."""
+
+    video: VideoHabits
+    longest_sound: float
+    hears_in_video: bool
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def capabilities(self) -> Capabilities: ...
+
+    def appetite(self, sizing: Sizing) -> Appetite: ...
+
+    def tokens(self, piece: Piece) -> int: ...
+
+    def grids(self, item: Item) -> Sequence[Grid]:
+        """One for each of the item's stills."""
+
+    def video_pieces(self, part: Media, runs: Sequence[Run], sizing: Sizing) -> list[Piece]: ...

@@ -1,0 +1,1 @@
+"""Models run by transformers. Importing from here takes seconds, so callers do it late."""

@@ -1,0 +1,124 @@
+"""A model run in this process by transformers."""
+
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+
+from PIL import Image
+
+from backends.items import Item
+from backends.local import checkpoint, families, hardware, loading, vetting
+from backends.local.engine import Engine
+from backends.local.families.plain import Plain
+from backends.local.family import Family
+from backends.local.prompting import build_prompt
+from backends.planning import Budget, Planner
+from backends.protocol import Rendered, Report
+from media import stills
+from messages.errors import ContextOverflow, ModelError, PeekError, first_line
+from messages.events import Event, Failed, Progress, Shown
+from messages.options import Capabilities, Options
+from messages.parts import Media, Message
+from messages.seen import Seen
+
+_CPU_BUDGET, _GPU_BUDGET = Budget(video=1024, document=4096), Budget(video=8192, document=16384)
+_MOST_CACHE_BYTES = 8_000_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class LocalSettings:
+    device: str = "auto"
+    precision: str = "auto"
+    context: int | None = None
+    media_tokens: int | None = None
+    cache_mb: float | None = None
+
+
+class LocalBackend:
+    def __init__(self, name: str, settings: LocalSettings) -> None:
+        """Reads everything but the weights."""
+        loading.quieten()
+        self.name, self._settings = name, settings
+        self._on_cpu = hardware.detect(settings.device).kind == "cpu"
+        self.engine: Engine | None = None
+        found = checkpoint.find(name)
+        try:
+            family = families.choose(found)(found, settings.context)
+            if self._is_unproven(family) and not vetting.same_ids(family, plain := Plain(found, settings.context)):
+                family = plain
+            self._adopt(family)
+        except PeekError:
+            raise
+        except Exception as error:  # the tokenizer, the processor and the template each have their own
+            raise ModelError(f"The configuration of {name} cannot be used: {first_line(error)}") from error
+
+    @staticmethod
+    def _is_unproven(family: Family) -> bool:
+        return type(family) is Family
+
+    def _adopt(self, family: Family) -> None:
+        usual, half = _CPU_BUDGET if self._on_cpu else _GPU_BUDGET, family.capabilities.context // 2
+        asked = self._settings.media_tokens
+        self.family = family
+        self._planner = Planner(family, Budget(asked or min(usual.video, half), asked or min(usual.document, half)))
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return self.family.capabilities
+
+    def fetch(self, report: Report) -> None:
+        loading.stored_method(self.family)
+        self.family.checkpoint.fetch_weights(report)
+
+    def load(self, report: Report) -> str:
+        machine = hardware.detect(self._settings.device)
+        model, precision = loading.load_model(self.family, machine, self._settings.precision, report)
+        spare = min(hardware.detect(self._settings.device).memory // 3, _MOST_CACHE_BYTES)
+        cache_bytes = spare if self._settings.cache_mb is None else int(self._settings.cache_mb * 1e6)
+        engine = Engine(self.family, model, cache_bytes)
+        if self._is_unproven(self.family):
+            report(Progress(f"Checking {self.family.name}"))
+            plain = Engine(Plain(self.family.checkpoint, self._settings.context), model, 0)
+            if not vetting.same_logits(Engine(self.family, model, _MOST_CACHE_BYTES), plain):
+                engine = plain
+                self._adopt(plain.family)
+        self.engine = engine
+        return f"{precision} on {machine.label}"
+
+    def unload(self) -> None:
+        self.engine = None
+        hardware.release_memory()
+
+    def plan(self, message: Message) -> tuple[Seen, ...]:
+        return tuple(plan.seen for plan in self._planner.plan(message))
+
+    def heard_span(self, part: Media) -> tuple[float, float] | None:
+        return self._planner.heard_span(part)
+
+    def pixels(self, message: Message, part: int, shot: int) -> Image.Image:
+        items = [piece for piece in self._planner.plan(message)[part].pieces if isinstance(piece, Item)]
+        item, index = [(item, index) for item in items for index in range(len(item.stills))][shot]
+        tiles = self.family.tiles_of(item, index)
+        # An unknown processor may pack its pixels in a way that we cannot undo. Then show what it was given.
+        return tiles.picture(self.family.image_processor) if tiles else stills.load(item.stills[index])
+
+    def render(self, messages: Sequence[Message], options: Options) -> Rendered:
+        prompt = build_prompt(self.family, self._planner, messages, options)
+        return Rendered(prompt.native, prompt.text, prompt.ids)
+
+    def stream(self, messages: Sequence[Message], options: Options) -> Generator[Event, None, None]:
+        try:
+            if self.engine is None:
+                raise ModelError(f"{self.family.name} is not loaded.")
+            if options.draw:
+                yield from self.engine.draw(messages[-1].text, options)
+                return
+            prompt = build_prompt(self.family, self._planner, messages, options)
+            if len(prompt.ids) >= self.capabilities.context:
+                raise ContextOverflow(
+                    f"The conversation takes {len(prompt.ids):,} tokens, and {self.family.name} has room for "
+                    f"{self.capabilities.context:,}."
+                )
+            yield Shown(tuple(seen for message in messages for seen in self.plan(message)), prompt.text)
+            yield from self.engine.reply(prompt, options)
+        except PeekError as error:
+            yield Failed(str(error))

@@ -1,0 +1,122 @@
+"""A loaded model with its caches. It feeds what the caches lack, then lets `generate` write the reply."""
+
+import inspect
+import io
+from collections.abc import Generator, Iterator
+from functools import partial
+from typing import Any
+
+import torch
+
+from backends.local import sampling
+from backends.local.family import Family, Tensors
+from backends.local.features import FeatureCache, join, on_device
+from backends.local.prefixes import PrefixCache
+from backends.local.prompt import Prompt
+from backends.local.streaming import ReplyStreamer, Stopped, run_threaded
+from messages.events import Event, Finished, Picture, Progress
+from messages.options import Options
+from prompts.reasoning import ReasoningSplitter, opens_reasoning
+
+
+class Engine:
+    def __init__(self, family: Family, model: Any, cache_bytes: int) -> None:
+        self.family, self.model = family, model
+        self._features = FeatureCache(family, model, cache_bytes // 4)
+        self._prefixes = PrefixCache(model.config, cache_bytes - cache_bytes // 4)
+        self._chunk = 512 if model.device.type == "cpu" else 2048
+        own = model.generation_config.eos_token_id
+        ends = [*(own if isinstance(own, list) else [own]), family.tokenizer.eos_token_id]
+        self._stops = {index for index in ends if index is not None} | family.text.ids(family.stop_tokens)
+
+    def forget(self) -> None:
+        self._features.clear()
+        self._prefixes.clear()
+
+    def reply(self, prompt: Prompt, options: Options) -> Generator[Event, None, None]:
+        splitter = ReasoningSplitter(
+            may_think=self.family.capabilities.thinking != "never",
+            inside=not options.prefill and opens_reasoning(prompt.text),
+            continues=bool(options.prefill),
+        )
+        streamer = ReplyStreamer(self.family.text, splitter, self._stops, len(prompt.ids))
+        work = partial(self._reply, prompt, options, streamer)
+        return run_threaded(self.family.name, self.model, streamer, work, self.forget)
+
+    def draw(self, text: str, options: Options) -> Generator[Event, None, None]:
+        streamer = ReplyStreamer(self.family.text, ReasoningSplitter(may_think=False), set(), self.family.tokens(text))
+
+        def work() -> Event:
+            sampling.seed(options)
+            png = io.BytesIO()
+            self.family.draw(self.model, text, options, streamer.send).save(png, "PNG")
+            streamer.send(Picture(png.getvalue()))
+            tally = streamer.tally()
+            return Finished("stop", tally.usage, tally.timings)
+
+        return run_threaded(self.family.name, self.model, streamer, work, self.forget)
+
+    def _reply(self, prompt: Prompt, options: Options, streamer: ReplyStreamer) -> Event:
+        recorder = None if options.top_logprobs is None else sampling.LogprobRecorder(streamer, options.top_logprobs)
+        arguments = sampling.generate_arguments(self.family, self.model.generation_config, prompt, options, recorder)
+        arguments |= {"streamer": streamer, "eos_token_id": sorted(self._stops) or None}
+        sampling.seed(options)
+        if prompt.inputs is None:
+            self._generate_cached(prompt, options.owner, streamer, arguments)
+        else:
+            streamer.send(Progress("Reading the conversation"))
+            self.family.generate(self.model, **on_device(self.model, prompt.inputs), **arguments)
+        if recorder:
+            recorder.report(streamer.generated[-1])
+        tally = streamer.tally()
+        cut_short = len(streamer.generated) >= arguments["max_new_tokens"] and streamer.generated[-1] not in self._stops
+        return Finished("length" if cut_short else "stop", tally.usage, tally.timings)
+
+    def _generate_cached(self, prompt: Prompt, owner: str, streamer: ReplyStreamer, arguments: Tensors) -> None:
+        marks, croppable = self.family.cache_marks(prompt), self._prefixes.croppable
+        cache, held = self._prefixes.take(owner, prompt, marks)
+        streamer.cached_tokens = held
+        ids = torch.tensor([prompt.ids])
+        inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+        inputs = on_device(self.model, inputs | self.family.sequence_inputs(self.model, prompt))
+        # `generate` gets only text: the last stretch, or what follows the point where a running state is saved.
+        rest = len(prompt.ids) - self._chunk if croppable else min(prompt.settled, len(prompt.ids) - 1)
+        rest = max(rest, held, *(span.end for span in prompt.spans))
+        try:
+            for held in self._prefill(prompt, inputs, cache, streamer.cached_tokens, rest, streamer):
+                streamer.send(Progress("Reading the conversation", held / len(prompt.ids)))
+            if not croppable:
+                self._prefixes.keep(owner, prompt, marks[:rest], cache)
+            self.family.generate(self.model, **inputs, cache=cache, **arguments)
+        except Stopped:
+            pass  # what was fed so far is kept, below
+        if croppable:
+            # The newest token has been sampled but not fed.
+            fed = [*marks, *streamer.generated[:-1]] if streamer.generated else marks[:held]
+            self._prefixes.keep(owner, prompt, fed, cache)
+        if streamer.stopped.is_set():
+            raise Stopped
+
+    def _prefill(
+        self, prompt: Prompt, inputs: Tensors, cache: Any, start: int, stop: int, streamer: ReplyStreamer
+    ) -> Iterator[int]:
+        """Feeds the prompt from `start` to `stop` in chunks, which bounds memory. Yields the end of each."""
+        if start >= stop:
+            return
+        features = self._features.get(self.family.spans_fed(prompt, start, stop), streamer.send)
+        last_only = (
+            {"logits_to_keep": 1} if "logits_to_keep" in inspect.signature(self.model.forward).parameters else {}
+        )
+        while start < stop:
+            end = min(start + self._chunk, stop)
+            end = next((span.end for span in prompt.spans if span.start < end < span.end), end)
+            so_far = {name: one[..., :end] if name == "position_ids" else one[:, :end] for name, one in inputs.items()}
+            # The model writes into the dictionary of features, so it gets its own.
+            media = join([{}, *(features[span.item] for span in self.family.spans_fed(prompt, start, end))])
+            media = {name: dict(one) if type(one) is dict else one for name, one in media.items()}
+            step = self.model.prepare_inputs_for_generation(
+                **so_far, **media, **last_only, cache=cache, use_cache=True,
+                next_sequence_length=end - start, is_first_iteration=True,
+            )  # fmt: skip
+            self.model(**step)
+            yield (start := end)

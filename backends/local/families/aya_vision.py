@@ -1,0 +1,40 @@
+"""Aya Vision: up to twelve tiles, then an overview."""
+
+import math
+from typing import Any
+
+from transformers.models.got_ocr2.image_processing_got_ocr2 import get_optimal_tiled_canvas
+
+from backends.items import Item, Sizing
+from backends.local.family import Family, Tensors
+from backends.local.tiles import Tiles
+from media.stills import Appetite
+from messages.parts import Size
+
+
+class AyaVision(Family):
+    model_types = ("aya_vision",)
+    stop_tokens = ("<|END_OF_TURN_TOKEN|>", "<|END_RESPONSE|>")
+    aspect = 12
+
+    @property
+    def _tile(self) -> int:
+        return int(self.image_processor.size["height"])
+
+    def appetite(self, sizing: Sizing) -> Appetite:
+        return Appetite(self._tile**2 * (1 if sizing.smallest else self.image_processor.max_patches), self.aspect)
+
+    def image_options(self, size: Size, sizing: Sizing) -> dict[str, Any]:
+        """The authors' default goes by shape alone, and can enlarge a small picture to twelve tiles."""
+        most = 1 if sizing.smallest else self.image_processor.max_patches
+        if sizing.detail == "auto" or sizing.max_pixels:
+            most = min(most, math.ceil(size[0] / self._tile) * math.ceil(size[1] / self._tile))
+        return {"crop_to_patches": True, "max_patches": most}
+
+    def tiles(self, item: Item, expansion: str, tensors: Tensors) -> list[Tiles]:
+        pixels, size = tensors["pixel_values"], item.stills[0].canvas
+        if len(pixels) == 1:
+            return [Tiles(pixels)]
+        most = self.image_options(size, item.sizing)["max_patches"]
+        _, rows = get_optimal_tiled_canvas(size[::-1], (self._tile, self._tile), self.image_processor.min_patches, most)
+        return [Tiles(pixels[:-1], rows, overview=True)]

@@ -1,0 +1,18 @@
+"""Gemma 3: every picture is one square, whose tokens all attend to one another."""
+
+from backends.items import Sizing
+from backends.local.family import Family
+from media.stills import Appetite
+from prompts.native import Modality
+
+
+class Gemma3(Family):
+    model_types = ("gemma3",)
+    stop_tokens = ("<end_of_turn>",)
+    aspect = 8
+
+    def appetite(self, sizing: Sizing) -> Appetite:
+        return Appetite(self.config.vision_config.image_size**2, self.aspect)
+
+    def placeholder(self, modality: Modality) -> str:
+        return str(self.processor.boi_token) if modality == "image" else ""

@@ -1,0 +1,52 @@
+"""Janus: understands pictures, and draws them."""
+
+from dataclasses import replace
+from typing import Any
+
+import torch
+from PIL import Image
+from transformers import DynamicCache, GenerationMixin
+from transformers.models.janus.processing_janus import DEFAULT_SYSTEM_PROMPT
+
+from backends.items import Sizing
+from backends.local.family import Family
+from backends.protocol import Report
+from media.stills import Appetite
+from messages.events import Progress
+from messages.options import Options
+from prompts.native import Turn
+
+
+class Janus(Family):
+    model_types = ("janus",)
+    stop_tokens = ("<｜end▁of▁sentence｜>",)
+    abilities = replace(Family.abilities, draws=True)
+
+    def appetite(self, sizing: Sizing) -> Appetite:
+        return Appetite(self.config.vision_config.image_size**2, self.aspect)
+
+    def preamble(self) -> str:
+        return str(DEFAULT_SYSTEM_PROMPT) if self.processor.use_default_system_prompt else ""
+
+    def generate(self, model: Any, **arguments: Any) -> None:
+        GenerationMixin.generate(model, **arguments)  # Janus's own drops the logits processors
+
+    def draw(self, model: Any, text: str, options: Options, report: Report) -> Image.Image:
+        """Our own loop, as the stock one cannot report or be stopped, and crashes at a guidance of 1."""
+        prompt = self.template(self.native([Turn("user", (self.text.typed.hide(text),))]), thinking=False)
+        ids = self.text.encode(prompt + self.processor.image_start_token, add_special_tokens=self.adds_bos(prompt))
+        # Classifier-free guidance: the second row has the words blanked out, and the first is pushed away from it.
+        blanked = [ids[0], *[self.tokenizer.pad_token_id] * (len(ids) - 2), ids[-1]]
+        embeds = model.get_input_embeddings()(torch.tensor([ids, blanked], device=model.device))
+        temperature = 1.0 if options.temperature is None else options.temperature
+        cache, count, tokens = DynamicCache(), self.config.vision_config.num_image_tokens, []
+        for step in range(count):
+            report(Progress("Drawing", step / count))
+            state = model.model.language_model(inputs_embeds=embeds, cache=cache, use_cache=True).last_hidden_state
+            guided, free = model.model.generation_head(state[:, -1]).float()
+            logits = free + options.guidance * (guided - free)
+            token = (logits / temperature).softmax(-1).multinomial(1) if temperature > 1e-4 else logits.argmax()[None]
+            tokens.append(token)
+            embeds = model.prepare_embeddings_for_image_generation(token.expand(2, 1))
+        pixels = model.decode_image_tokens(torch.cat(tokens)[None])[0].float()
+        return Image.fromarray(((pixels + 1) * 127.5).round().clamp(0, 255).byte().cpu().numpy())

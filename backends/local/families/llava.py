@@ -1,0 +1,39 @@
+"""LLaVA, which has one fixed size, and Pixtral and Mistral3, which keep a picture's own."""
+
+from typing import Any, ClassVar
+
+from backends.items import Sizing
+from backends.local.checkpoint import Checkpoint
+from backends.local.family import Family
+from media.stills import Appetite
+from messages.parts import Size
+
+_LOW_SIDE = 448
+
+
+class Llava(Family):
+    model_types: ClassVar[tuple[str, ...]] = ("llava",)
+    stop_tokens = ("<|im_end|>",)
+    aspect = 8
+
+    @classmethod
+    def variant(cls, checkpoint: Checkpoint) -> type[Family]:
+        return Pixtral if checkpoint.config.get("vision_config", {}).get("model_type") == "pixtral" else cls
+
+    def appetite(self, sizing: Sizing) -> Appetite:
+        return Appetite(self.config.vision_config.image_size**2, self.aspect)
+
+
+class Pixtral(Family):
+    model_types = ("mistral3",)
+    stop_tokens = ("</s>",)
+    aspect = 100
+
+    def _side(self, sizing: Sizing) -> int:
+        return _LOW_SIDE if sizing.smallest else int(self.image_processor.size["longest_edge"])
+
+    def appetite(self, sizing: Sizing) -> Appetite:
+        return Appetite(self._side(sizing) ** 2, self.aspect, least_side=32)  # Mistral3 crashes on a single token
+
+    def image_options(self, size: Size, sizing: Sizing) -> dict[str, Any]:
+        return {"size": {"longest_edge": self._side(sizing)}}

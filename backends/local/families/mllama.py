@@ -1,0 +1,59 @@
+"""Llama 3.2 Vision: a picture is one token, and reaches the text through cross-attention."""
+
+from typing import Any
+
+import torch
+from PIL import Image
+from transformers.models.mllama import processing_mllama
+from transformers.models.mllama.image_processing_mllama import get_all_supported_aspect_ratios
+
+from backends.items import Item, Sizing, VideoHabits
+from backends.local.family import Audio, Family, Tensors
+from backends.local.prompt import Prompt, Span
+from backends.local.tiles import Tiles
+from media.stills import Appetite
+
+
+class Mllama(Family):
+    model_types = ("mllama",)
+    stop_tokens = ("<|eot_id|>", "<|eom_id|>", "<|end_of_text|>")
+    fold_system = True  # the template raises on a system turn once there is a picture
+    penalises_prompt = False  # <|image|> is past the end of the logits, where the penalty would crash
+    video = VideoHabits(most_frames=8)  # a frame is one token, but takes as much memory as 6400
+
+    def appetite(self, sizing: Sizing) -> Appetite:
+        return Appetite(self.image_processor.size["height"] ** 2 * self.image_processor.max_image_tiles, self.aspect)
+
+    def process(self, item: Item, pictures: list[Image.Image], audio: Audio) -> tuple[str, Tensors]:
+        picture = pictures[0].copy()
+        if item.sizing.smallest:
+            picture.thumbnail((self.image_processor.size["width"],) * 2, Image.Resampling.LANCZOS)
+        outputs = self.image_processor([[picture]], return_tensors="pt")
+        return self.placeholder("image"), {name: value for name, value in outputs.items() if name != "num_tiles"}
+
+    def tiles(self, item: Item, expansion: str, tensors: Tensors) -> list[Tiles]:
+        shapes = get_all_supported_aspect_ratios(self.image_processor.max_image_tiles)
+        rows, columns = shapes[int(tensors["aspect_ratio_ids"]) - 1]
+        return [Tiles(tensors["pixel_values"][0, 0, : rows * columns], rows)]
+
+    def cache_marks(self, prompt: Prompt) -> list[object]:
+        """The cross-attention layers hold all the pictures at once, so a new one starts the cache again."""
+        return [(prompt.ids[0], *(span.item for span in prompt.spans)), *prompt.ids[1:]]
+
+    def spans_fed(self, prompt: Prompt, start: int, end: int) -> list[Span]:
+        return list(prompt.spans) if start == 0 else []
+
+    def encode(self, model: Any, item: Item, tensors: Tensors) -> Tensors:
+        states = model.model.multi_modal_projector(model.model.vision_model(**tensors).last_hidden_state)
+        return {"cross_attention_states": states.flatten(0, -3)}
+
+    def sequence_inputs(self, model: Any, prompt: Prompt) -> Tensors:
+        if not prompt.spans:
+            return {}
+        mask = processing_mllama.convert_sparse_cross_attention_mask_to_dense(
+            [processing_mllama.get_cross_attention_token_mask(prompt.ids, self.processor.image_token_id)],
+            num_tiles=[[int(self.layout(span.item).geometry["aspect_ratio_mask"].sum()) for span in prompt.spans]],
+            max_num_tiles=self.image_processor.max_image_tiles,
+            length=len(prompt.ids),
+        )
+        return {"cross_attention_mask": torch.as_tensor(mask)}

@@ -1,0 +1,114 @@
+"""Ovis2.5: pictures at their own resolution, video, and thinking. It reads the authors' layout and transformers'."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import torch
+import transformers
+from PIL import Image
+
+from backends.items import Item, Piece, Run, Sizing, VideoHabits, clips
+from backends.local.families.ovis2 import spare_ids
+from backends.local.family import Audio, Family, Tensors
+from media.stills import Appetite
+from media.views import MOST_FRAMES
+from messages.errors import ModelError
+from messages.parts import Media
+from prompts.native import Modality, Native, Turn
+
+_EDGES = [f"{modality}_{edge}" for modality in ("image", "video") for edge in ("start", "end")]
+_LEAST_PIXELS, _SHARED_PIXELS = 448 * 448, 896 * 896
+_VISION_KEYS = (
+    *("hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads", "hidden_act"),
+    *("image_size", "patch_size", "temporal_patch_size", "layer_norm_eps"),
+)
+
+
+class Ovis25(Family):
+    model_types = ("ovis2_5",)
+    stop_tokens = ("<|im_end|>", "<|endoftext|>")
+    grounding = "unit"
+    penalises_prompt = False  # upstream generates from embeddings, so its penalty sees only the reply
+    aspect = 100
+    video = VideoHabits(fps=4, most_frames=8, group=MOST_FRAMES)  # a video is one span, which speech cannot split
+
+    def read_processor(self) -> Any:
+        """Only the tokenizer: for the authors' layout, AutoProcessor gives an unrelated processor."""
+        tokenizer = transformers.Qwen2Tokenizer.from_pretrained(self.checkpoint.folder)
+        if not tokenizer.chat_template:
+            tokenizer.chat_template = self.checkpoint.read_json("chat_template.json")["chat_template"]
+        return tokenizer
+
+    def read_config(self) -> Any:
+        # AutoConfig accepts the authors' file, ignores its sizes, and describes a default model instead.
+        official = "llm_config" in self.checkpoint.config
+        stored = self.checkpoint.config["vit_config" if official else "vision_config"]
+        if official and stored.get("fullatt_block_indexes") is not None:
+            raise ModelError(
+                f"{self.name} has windowed vision layers, which cannot be run here. Use AIDC-AI/Ovis2.5-9B."
+            )
+        config = self._translated() if official else super().read_config()
+        # The stock class reads a state that is still in window order. One token a window makes that the true
+        # order, and changes nothing else, since every layer attends to the whole picture.
+        config.vision_config.window_size = config.vision_config.patch_size * config.vision_config.spatial_merge_size
+        return config
+
+    def _translated(self) -> Any:
+        official = self.checkpoint.config
+        text, vit = official["llm_config"], official["vit_config"]
+        vision = {name: vit[name] for name in _VISION_KEYS if name in vit}
+        edges = spare_ids(self, [f"<|ovis_{edge}|>" for edge in _EDGES])
+        return transformers.Ovis2_5Config(
+            text_config=dict(text),
+            vision_config=vision
+            | {"spatial_merge_size": vit["hidden_stride"], "vocab_size": official["visual_vocab_size"]},
+            tie_word_embeddings=text.get("tie_word_embeddings", False),
+            image_token_id=self.tokenizer.convert_tokens_to_ids("<|image_pad|>"),
+            video_token_id=self.tokenizer.convert_tokens_to_ids("<|video_pad|>"),
+            **{f"{edge}_token_id": index for edge, index in zip(_EDGES, edges, strict=True)},
+        )
+
+    @cached_property
+    def image_processor(self) -> Any:
+        return transformers.Ovis2_5ImageProcessorPil()  # resizes with Pillow, exactly as upstream does
+
+    def placeholder(self, modality: Modality) -> str:
+        return "" if modality == "audio" else f"<{modality}>"
+
+    @cached_property
+    def slot_ids(self) -> set[int]:
+        return {getattr(self.config, f"{name}_token_id") for name in (*_EDGES, "image", "video")}
+
+    def _most_pixels(self, sizing: Sizing) -> int:
+        """The authors' bounds: the 2B's and the 9B's for a lone picture, and a lower one for several or for frames."""
+        if sizing.detail == "low":
+            return min(_LEAST_PIXELS, sizing.max_pixels or _LEAST_PIXELS)
+        lone = 1792 * (1792 if self.config.text_config.hidden_size >= 4096 else 1344)
+        return sizing.max_pixels or (lone if sizing.company == "alone" else _SHARED_PIXELS)
+
+    def appetite(self, sizing: Sizing) -> Appetite:
+        return Appetite(self._most_pixels(sizing), self.aspect, bounds_itself=True)
+
+    def video_pieces(self, part: Media, runs: Sequence[Run], sizing: Sizing) -> list[Piece]:
+        return clips(part, runs, sizing)
+
+    def process(self, item: Item, pictures: list[Image.Image], audio: Audio) -> tuple[str, Tensors]:
+        """Frames are not paired, so a video is its frames' patches, one after another."""
+        most, kind = self._most_pixels(item.sizing), item.modality
+        size = {"shortest_edge": min(_LEAST_PIXELS, most), "longest_edge": most}
+        outputs = self.image_processor(pictures, size=size, return_tensors="pt")
+        grid = torch.tensor([[len(pictures), *outputs["image_grid_thw"][0, 1:].tolist()]])
+        start, patch, end = self.tokenizer.convert_ids_to_tokens(
+            [getattr(self.config, f"{name}_token_id") for name in (f"{kind}_start", kind, f"{kind}_end")]
+        )
+        pixels = "pixel_values_videos" if kind == "video" else "pixel_values"
+        count = int(grid.prod()) // self.image_processor.merge_size**2
+        return start + patch * count + end, {pixels: outputs["pixel_values"], f"{kind}_grid_thw": grid}
+
+    def native(self, turns: Sequence[Turn]) -> Native:
+        """The template renders a list as nothing in an assistant's turn."""
+        return [
+            message if message["role"] == "user" else message | {"content": message["content"][0]["text"]}
+            for message in super().native(turns)
+        ]

@@ -1,0 +1,100 @@
+"""Models with no chat template. They take one picture and one prompt, and keep no history."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from PIL import Image
+
+from backends.local.families.plain import Plain
+from backends.local.family import Family, Tensors
+from messages.errors import BadInput
+from messages.options import Capabilities
+from prompts.native import Native
+
+
+class Promptless(Plain):
+    abilities = replace(Family.abilities, keeps_history=False)
+    quantizable = False
+    aspect = 8
+
+    def phrase(self, words: str) -> str:
+        """The user's words, or none, as the prompt that the model was trained on."""
+        return words
+
+    def template(self, native: Native, *, thinking: bool, open_reply: bool = True) -> str:
+        def words(role: str) -> str:
+            contents = [message["content"] for message in native if message["role"] == role]
+            return "".join(part.get("text", "") for part in (contents[-1] if contents else ())).strip()
+
+        return " ".join(filter(None, [self.phrase(words("user")), words("assistant")]))
+
+    def call(self, text: str, pictures: Sequence[Image.Image]) -> Tensors:
+        if not pictures:
+            raise BadInput(f"{self.name} only describes pictures. Attach one.")
+        return self.inputs(text, pictures[0])
+
+    def inputs(self, text: str, picture: Image.Image) -> Tensors:
+        return dict(self.processor(images=picture, text=text, return_tensors="pt"))
+
+
+class Blip(Promptless):
+    """A captioner: the prompt is the start of the caption."""
+
+    model_types = ("blip",)
+    stop_tokens = ("[SEP]",)
+
+    def generate(self, model: Any, **arguments: Any) -> None:
+        del arguments["eos_token_id"]  # it passes its own
+        model.generate(**arguments)
+
+
+class Blip2(Promptless):
+    model_types = ("blip-2",)
+
+    def phrase(self, words: str) -> str:
+        return words if not words or words.startswith("Question:") else f"Question: {words} Answer:"
+
+
+class Kosmos2(Promptless):
+    model_types = ("kosmos-2",)
+    grounding = "patches"
+
+    def kept(self) -> list[str]:
+        return ["<phrase>", "</phrase>", "<object>", "</object>", *(f"<patch_index_{n:04}>" for n in range(1024))]
+
+    def phrase(self, words: str) -> str:
+        return "<grounding>" + (f"Question: {words} Answer:" if words.endswith("?") else words or "An image of")
+
+
+class Donut(Promptless):
+    """Each fine-tune has one task, named by a tag. Only the question-answering one takes words."""
+
+    model_types = ("vision-encoder-decoder",)
+    stop_tokens = ("</s_answer>",)
+    _TASKS = ("<s_cord-v2>", "<s_cord>", "<s_rvlcdip>", "<s_zhtrainticket>", "<s_synthdog>", "<s_iitcdip>")
+
+    @cached_property
+    def capabilities(self) -> Capabilities:
+        return replace(self.abilities, context=self.config.decoder.max_position_embeddings)
+
+    def kept(self) -> list[str]:
+        return [tag for tag in self.tokenizer.get_added_vocab() if tag.startswith(("<s_", "</s_", "<sep/"))]
+
+    def phrase(self, words: str) -> str:
+        tags = self.tokenizer.get_added_vocab()
+        if "<s_docvqa>" in tags:
+            return f"<s_docvqa><s_question>{words}</s_question><s_answer>"
+        return next((task for task in self._TASKS if task in tags), "")
+
+    def inputs(self, text: str, picture: Image.Image) -> Tensors:
+        inputs = dict(self.image_processor(picture, return_tensors="pt"))
+        if text:
+            inputs["decoder_input_ids"] = self.tokenizer(text, add_special_tokens=False, return_tensors="pt").input_ids
+        return inputs
+
+    def generate(self, model: Any, **arguments: Any) -> None:
+        if "decoder_input_ids" in arguments:  # or the checkpoint's own start token is put before the task's
+            arguments["decoder_start_token_id"] = int(arguments["decoder_input_ids"][0, 0])
+        model.generate(**arguments)

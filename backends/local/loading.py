@@ -1,0 +1,169 @@
+"""Loads weights at the right precision onto the right devices, and refuses a model that came in only partly."""
+
+import copy
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import Any
+
+import torch
+import transformers
+
+from backends.local.family import Family
+from backends.local.hardware import Hardware, Weights, is_out_of_memory
+from backends.protocol import Report
+from messages.errors import ModelError, first_line
+from messages.events import Progress
+
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+_EXTRA_PACKAGES = {"gptq": ("gptqmodel", "optimum"), "awq": ("gptqmodel",)}
+
+
+def quieten() -> None:
+    """Libraries warn of things that a user of ours cannot act on, bitsandbytes' int8 at every layer and token."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    logging.getLogger("bitsandbytes").setLevel(logging.ERROR)
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+
+
+def model_class(family: Family) -> Any:
+    if family.model_class:
+        return getattr(transformers, family.model_class)
+    return transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING[type(family.config)]
+
+
+def survey(family: Family) -> tuple[Weights, list[str]]:
+    """The model's size, and the paths of all that is not its language model: the towers and `lm_head`."""
+    with torch.device("meta"):
+        model = model_class(family)(copy.deepcopy(family.config))
+    decoder = model.get_decoder()
+    path = next((name for name, module in model.named_modules() if module is decoder), "")
+    others, steps = [], path.split(".") if path else []
+    for depth, step in enumerate(steps):
+        parent = model.get_submodule(".".join(steps[:depth]))
+        others += [".".join([*steps[:depth], name]) for name, _ in parent.named_children() if name != step]
+    linear = sum(
+        module.weight.numel()
+        for name, module in decoder.named_modules()
+        if isinstance(module, torch.nn.Linear) and "lm_head" not in name
+    )
+    return Weights(linear, sum(weight.numel() for weight in model.parameters()) - linear), [*others, "lm_head"]
+
+
+def stored_method(family: Family) -> str:
+    """How the checkpoint is already quantized, if it is. Raises unless that can be loaded here."""
+    stored = family.checkpoint.config.get("quantization_config")
+    method = str(stored.get("quant_method", "bitsandbytes")).lower() if stored else ""
+    if not all(map(find_spec, _EXTRA_PACKAGES.get(method, ()))):
+        raise ModelError(
+            f"{family.name} is quantized with {method.upper()}, which needs peekchat's gptq extra. "
+            'Run `pip install ".[gptq]"` in a clone, or choose the unquantized model with --precision nf4.'
+        )
+    return method
+
+
+def prepared_config(family: Family, others: list[str]) -> Any:
+    config = copy.deepcopy(family.config)
+    if stored := copy.deepcopy(family.checkpoint.config.get("quantization_config")):
+        # Qwen's AWQ checkpoints exempt "visual", which no longer matches `model.visual`. The tower would then
+        # load without complaint and give NaN.
+        if exempt := stored.get("modules_to_not_convert"):
+            moved = [path for path in others if path.rpartition(".")[2] in exempt]
+            stored["modules_to_not_convert"] = list(dict.fromkeys([*exempt, *moved]))
+        config.quantization_config = getattr(config, "quantization_config", {}) | stored
+    return config
+
+
+def load_arguments(family: Family, hardware: Hardware, precision: str) -> tuple[dict[str, Any], str]:
+    """The arguments of `from_pretrained`, and the precision that they come to."""
+    weights, others = survey(family)
+    method, quantized = stored_method(family), precision in ("nf4", "int8")
+    if quantized and (method or not family.quantizable):
+        reason = f"is already quantized with {method}" if method else "does not work quantized"
+        raise ModelError(f"{family.name} {reason}. Leave --precision at auto.")
+    if precision == "auto":
+        precision = hardware.precision(weights)
+        if method or (precision == "nf4" and not family.quantizable):
+            precision = hardware.half
+    size = "nf4" if method else precision
+    hardware.check_room(family.name, weights, size)
+    dtype = DTYPES.get(precision) or DTYPES[hardware.native]
+    device_map, max_memory = hardware.placement(weights.needs(size))
+    arguments = {
+        "config": prepared_config(family, others),
+        "dtype": dtype,
+        "device_map": device_map,
+        "max_memory": max_memory,
+        "trust_remote_code": False,
+        "use_kernels": False,  # or, on CUDA, transformers fetches code from the Hub and runs it
+    }
+    if precision in ("nf4", "int8"):
+        if not find_spec("bitsandbytes"):
+            raise ModelError(f"--precision {precision} needs bitsandbytes, which has no build for this machine.")
+        arguments["quantization_config"] = transformers.BitsAndBytesConfig(
+            load_in_4bit=precision == "nf4",
+            load_in_8bit=precision == "int8",
+            bnb_4bit_quant_type="nf4",
+            bnb_4bit_compute_dtype=dtype,
+            llm_int8_skip_modules=others,
+        )
+    half_on_ampere = hardware.kind == "cuda" and hardware.fast_bf16 and dtype != torch.float32
+    if family.flash_attention and half_on_ampere and find_spec("flash_attn"):
+        arguments["attn_implementation"] = "flash_attention_2"
+    return arguments, method.upper() or precision
+
+
+def load_model(family: Family, hardware: Hardware, precision: str, report: Report) -> tuple[Any, str]:
+    if hardware.kind == "cuda":
+        torch.backends.cuda.enable_cudnn_sdp(False)  # with it, decoding is two to three times slower
+    try:
+        arguments, precision = load_arguments(family, hardware, precision)
+        family.before_load()
+        with _reporting(f"Loading {family.name}", report):
+            model, loaded = model_class(family).from_pretrained(
+                family.checkpoint.folder, output_loading_info=True, ignore_mismatched_sizes=True, **arguments
+            )
+    except ModelError:
+        raise
+    except Exception as error:  # safetensors, accelerate and the quantizers each have their own
+        if is_out_of_memory(error):
+            raise ModelError(
+                f"{family.name} does not fit in the memory of {hardware.label}. "
+                "Choose a smaller model, or --precision nf4."
+            ) from error
+        raise ModelError(
+            f"The weights of {family.name} cannot be loaded ({first_line(error)}). If a download was cut short, "
+            "delete the model's folder and fetch it again."
+        ) from error
+    # transformers would carry on with random values in their place.
+    if lost := sorted({*loaded["missing_keys"], *(key for key, *_ in loaded["mismatched_keys"])}):
+        raise ModelError(
+            f"{family.name} is incomplete: {len(lost)} of its weights are missing or have the wrong shape, "
+            f"such as {lost[0]}. Download it again, or choose another checkpoint."
+        )
+    family.after_load(model)
+    model.generation_config.cache_implementation = None
+    return model, precision
+
+
+@contextmanager
+def _reporting(label: str, report: Report) -> Iterator[None]:
+    def counting(steps: Iterable[Any]) -> Iterator[Any]:
+        listed = list(steps)
+        total = len(listed)
+        listed.reverse()
+        while listed:  # a step holds tensors, which must be let go as loading proceeds
+            report(Progress(label, 1 - len(listed) / total))
+            yield listed.pop()
+
+    def hook(factory: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return counting(args[0]) if kwargs.get("desc") == "Loading weights" else factory(*args, **kwargs)
+
+    report(Progress(label))
+    previous = transformers.logging.set_tqdm_hook(hook)
+    try:
+        yield
+    finally:
+        transformers.logging.set_tqdm_hook(previous)

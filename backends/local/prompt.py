@@ -1,0 +1,30 @@
+"""A conversation, ready for a local model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from backends.items import Item
+from prompts.native import Native
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """From an item's first feature token to just past its last. The model must be fed it in one go."""
+
+    item: Item
+    name: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    native: Native
+    text: str
+    """As rendered, before placeholders expand."""
+    ids: list[int]
+    spans: tuple[Span, ...] = ()
+    settled: int = 0
+    """About how many ids the next turn will also start with: all but those that open the reply."""
+    inputs: dict[str, Any] | None = None
+    """For a family that runs uncached: everything that `generate` takes."""

@@ -1,0 +1,98 @@
+"""Builds the prompt: planned messages, through the family's template, to ids."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from backends.items import Item, Piece
+from backends.local.family import Family
+from backends.local.prompt import Prompt, Span
+from backends.planning import Planner
+from messages.errors import ModelError
+from messages.options import Options
+from messages.parts import Message, Text
+from prompts.literals import defuse, reveal
+from prompts.native import Slot, Turn, alternate
+from prompts.reasoning import CLOSE, opens_reasoning
+
+_REPLY_HERE = "\U000ffff2"
+
+
+def build_prompt(family: Family, planner: Planner, messages: Sequence[Message], options: Options) -> Prompt:
+    turns, named = _turns(family, planner, messages)
+    turns = alternate(turns, fold_system=family.fold_system)
+    native = family.native(turns)
+    text = _open_reply(family, turns, options)
+    shown = family.preamble() + reveal(text)
+    if not family.cached:
+        inputs = family.whole_inputs(defuse(text), [item for item, _ in named])
+        ids = inputs.get("decoder_input_ids", inputs.get("input_ids"))
+        return Prompt(_revealed(native), shown, [] if ids is None else ids[0].tolist(), inputs=inputs)
+    expanded = family.preamble() + _expand(family, text, [item for item, _ in named])
+    ids = family.text.encode(expanded, add_special_tokens=family.adds_bos(text))
+    closed = family.template(native, thinking=False, open_reply=False)
+    settled = len(ids) - len(family.text.encode(text[len(closed) :]))
+    return Prompt(_revealed(native), shown, ids, _spans(family, ids, named), settled)
+
+
+def _turns(family: Family, planner: Planner, messages: Sequence[Message]) -> tuple[list[Turn], list[tuple[Item, str]]]:
+    """The turns with control strings hidden, and their items in order, each with its file's name."""
+    turns, named = [], []
+    for message in messages:
+        plans = iter(planner.plan(message))
+        literals = family.text.generated if message.role == "assistant" else family.text.typed
+        content: list[str | Slot] = []
+        words = ""  # neighbouring parts are hidden as one, or two halves could add up to a control token
+        for part in message.parts:
+            pieces: Sequence[Piece]
+            if isinstance(part, Text):
+                pieces, name = [part.text], ""
+            else:
+                # These models continue their prompt, so it has to be the user's words and nothing else.
+                keeps_labels = family.capabilities.keeps_history
+                pieces = [piece for piece in next(plans).pieces if keeps_labels or isinstance(piece, Item)]
+                name = part.attachment.name
+            for piece in pieces:
+                if isinstance(piece, str):
+                    words += piece
+                else:
+                    content += [literals.hide(words), Slot(piece.modality)]
+                    named.append((piece, name))
+                    words = ""
+        turns.append(Turn(message.role, tuple(filter(None, [*content, literals.hide(words)]))))
+    return turns, named
+
+
+def _open_reply(family: Family, turns: list[Turn], options: Options) -> str:
+    text = family.template(family.native(turns), thinking=options.thinking and not options.prefill)
+    if not options.prefill:
+        return text
+    # A template may put more before a written reply than before an open one, such as a space.
+    written = family.native([*turns, Turn("assistant", (_REPLY_HERE,))])
+    lead = family.template(written, thinking=False, open_reply=False).rpartition(_REPLY_HERE)[0]
+    text = lead if lead.startswith(text) else text
+    return text + (f"\n{CLOSE}\n\n" if opens_reasoning(text) else "") + family.text.generated.hide(options.prefill)
+
+
+def _expand(family: Family, text: str, items: Sequence[Item]) -> str:
+    placeholders = sorted({family.placeholder(item.modality) for item in items}, key=len, reverse=True)
+    runs = re.split("|".join(map(re.escape, placeholders)), text) if items else [text]
+    if len(runs) != len(items) + 1:
+        raise ModelError(f"The chat template of {family.name} placed {len(runs) - 1} of {len(items)} attachments.")
+    return runs[0] + "".join(family.layout(item).expansion + run for item, run in zip(items, runs[1:], strict=True))
+
+
+def _spans(family: Family, ids: list[int], named: Sequence[tuple[Item, str]]) -> tuple[Span, ...]:
+    places = [place for place, index in enumerate(ids) if index in family.slot_ids]
+    spans, used = [], 0
+    for item, name in named:
+        slots = family.layout(item).slots
+        spans.append(Span(item, name, places[used], places[used + slots - 1] + 1))
+        used += slots
+    return tuple(spans)
+
+
+def _revealed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _revealed(inner) for key, inner in value.items()}
+    return [_revealed(inner) for inner in value] if isinstance(value, list) else reveal(value)

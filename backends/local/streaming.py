@@ -1,0 +1,150 @@
+"""Runs a model in a thread of its own and hands on what it makes. Closing the stream stops the thread."""
+
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from transformers import TextIteratorStreamer
+
+from backends.local.hardware import is_out_of_memory, release_memory
+from backends.local.tokens import Tokens
+from messages.errors import PeekError, first_line
+from messages.events import Event, Failed, Tally, Timings, Usage
+from prompts.reasoning import ReasoningSplitter
+
+log = logging.getLogger(__name__)
+
+_HEARTBEAT = 0.2
+_CONTEXT_TOKENS = 4
+
+
+class Stopped(BaseException):
+    """Raised inside the model's forward pass. Not an Exception, so that no library's fallback catches it."""
+
+
+class ReplyStreamer(TextIteratorStreamer):  # type: ignore[misc]
+    """Its queue carries our events. It decodes token by token, where the stock class waits for a space."""
+
+    def __init__(self, tokens: Tokens, splitter: ReasoningSplitter, stops: set[int], prompt_tokens: int) -> None:
+        super().__init__(tokens.tokenizer, skip_prompt=True, timeout=_HEARTBEAT)
+        self.generated: list[int] = []
+        self.cached_tokens = 0
+        self.stopped = threading.Event()
+        self._tokens, self._splitter, self._prompt_tokens = tokens, splitter, prompt_tokens
+        self._hidden = tokens.hidden | stops
+        self._awaits_prompt = True
+        # Some tokenizers decode a token differently at the start of a text, so the ones before it come along.
+        self._shown: list[int] = []
+        self._pending: list[int] = []
+        self._began, self._first, self._latest = time.perf_counter(), 0.0, 0.0
+
+    def send(self, event: Event) -> None:
+        self.text_queue.put(event)
+
+    def put(self, value: torch.Tensor) -> None:
+        ids = value.flatten().tolist()
+        visible = [index for index in ids if index not in self._hidden]
+        if self._awaits_prompt:
+            self._awaits_prompt, self._shown = False, visible[-_CONTEXT_TOKENS:]
+            return
+        self._latest = time.perf_counter()
+        self._first = self._first or self._latest
+        self.generated += ids
+        self._pending += visible
+        if self._pending and not (text := self._pending_text()).endswith("\ufffd"):
+            self._shown, self._pending = self._pending, []
+            self.on_finalized_text(text)
+        self.send(self.tally())
+
+    def end(self) -> None:
+        self.on_finalized_text(self._pending_text(), stream_end=True)
+        self._pending = []
+
+    def on_finalized_text(self, text: str, stream_end: bool = False) -> None:
+        for delta in [*self._splitter.feed(text), *(self._splitter.end() if stream_end else ())]:
+            self.send(delta)
+
+    def _pending_text(self) -> str:
+        return self._tokens.decode(self._shown + self._pending)[len(self._tokens.decode(self._shown)) :]
+
+    def tally(self) -> Tally:
+        count, decoding = len(self.generated), self._latest - self._first
+        return Tally(
+            Usage(self._prompt_tokens, self.cached_tokens, count),
+            Timings(
+                first_token=self._first - self._began if self._first else None,
+                total=time.perf_counter() - self._began,
+                tokens_per_second=(count - 1) / decoding if count > 1 and decoding > 0 else None,
+            ),
+        )
+
+
+@contextmanager
+def stoppable(model: Any, stopped: threading.Event) -> Iterator[None]:
+    """Looks at the flag before every layer of every tower, so Stop need not wait for a picture or a prefill."""
+
+    def check(*_: object) -> None:
+        if stopped.is_set():
+            raise Stopped
+
+    stacks = [module for module in model.modules() if isinstance(module, torch.nn.ModuleList)]
+    hooks = [layer.register_forward_pre_hook(check) for stack in stacks for layer in stack]
+    try:
+        yield
+    finally:
+        for hook in hooks:
+            hook.remove()
+
+
+def run_threaded(
+    name: str, model: Any, streamer: ReplyStreamer, work: Callable[[], Event], relieve: Callable[[], None]
+) -> Generator[Event, None, None]:
+    """`work` returns the last event. `relieve` empties the caches after memory has run out."""
+
+    def run() -> None:
+        out_of_memory = False
+        try:
+            with torch.inference_mode(), stoppable(model, streamer.stopped):
+                streamer.send(work())
+        except Stopped:
+            pass
+        except Exception as error:  # whatever it is, the reader must hear of it or it would wait for ever
+            out_of_memory = is_out_of_memory(error)
+            streamer.end()
+            streamer.send(Failed(_explain(name, error)))
+        finally:
+            streamer.text_queue.put(streamer.stop_signal)
+        if out_of_memory:
+            relieve()
+            release_memory()  # only now has the traceback let go of the tensors
+
+    thread = threading.Thread(target=run, name="generate")
+    thread.start()
+    try:
+        while True:
+            try:
+                yield next(streamer)
+            except queue.Empty:
+                yield streamer.tally()
+            except StopIteration:
+                return
+    finally:
+        streamer.stopped.set()
+        thread.join()
+
+
+def _explain(name: str, error: Exception) -> str:
+    if isinstance(error, PeekError):
+        return str(error)
+    if is_out_of_memory(error):
+        return (
+            f"{name} ran out of memory. Lower the detail, send fewer frames or start a new chat; "
+            "or use a smaller model or --precision nf4."
+        )
+    log.error("%s failed", name, exc_info=error)
+    return f"{name} failed: {first_line(error)}"

@@ -1,0 +1,38 @@
+"""Turns a processor's tensors back into pictures, to show the very pixels that the model receives."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from PIL import Image
+
+from backends.items import Grid
+
+
+@dataclass(frozen=True, slots=True)
+class Tiles:
+    pixels: torch.Tensor
+    """(tiles, 3, height, width), normalised, row by row, without the overview."""
+    rows: int = 1
+    overview: bool = False
+
+    @property
+    def grid(self) -> Grid:
+        count, _, height, width = self.pixels.shape
+        columns = count // self.rows
+        return Grid((columns * width, self.rows * height), self.rows, columns, self.overview)
+
+    def picture(self, image_processor: Any) -> Image.Image:
+        width, height = self.grid.size
+        joined = self.pixels.unflatten(0, (self.rows, -1)).permute(0, 3, 1, 4, 2).reshape(height, width, 3).float()
+        if getattr(image_processor, "do_normalize", False):
+            joined = joined * torch.tensor(image_processor.image_std) + torch.tensor(image_processor.image_mean)
+        return Image.fromarray((joined * 255).round().clamp(0, 255).byte().numpy())
+
+
+def from_patches(patches: torch.Tensor, grid: torch.Tensor, patch: int, merge: int) -> list[Tiles]:
+    """One picture per frame, from the flat rows of patches that Qwen and Ovis2.5 take."""
+    steps, rows, columns = grid.tolist()
+    blocks = patches.reshape(steps, rows // merge, columns // merge, merge, merge, 3, -1, patch, patch)
+    frames = blocks.permute(0, 6, 5, 1, 3, 7, 2, 4, 8).reshape(-1, 3, rows * patch, columns * patch)
+    return [Tiles(frame[None]) for frame in frames]

@@ -1,0 +1,70 @@
+"""Text to ids, with typed control tokens kept as the characters that they are."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from prompts.literals import SENTINEL, Literals, reveal
+
+
+class Tokens:
+    def __init__(self, tokenizer: Any, placeholders: Iterable[str], kept: Iterable[str]) -> None:
+        """`placeholders` are control strings that may not be tokens. `kept` tokens are part of a reply's text."""
+        self.tokenizer = tokenizer
+        added = tokenizer.added_tokens_decoder
+        control = {index: token.content for index, token in added.items() if _is_control(token)}
+        self._control, shown = set(control), set(kept)
+        self.typed = Literals([*control.values(), *placeholders])
+        self.generated = Literals({*control.values(), *placeholders} - shown)
+        self.hidden = {index for index, token in added.items() if token.special and token.content not in shown}
+
+    def ids(self, tokens: Iterable[str]) -> set[int]:
+        """Of those that this tokenizer has."""
+        added = self.tokenizer.get_added_vocab()
+        return {added[token] for token in tokens if token in added}
+
+    def encode(self, text: str, *, add_special_tokens: bool = False) -> list[int]:
+        if not SENTINEL.search(text):
+            return list(self.tokenizer.encode(text, add_special_tokens=add_special_tokens, verbose=False))
+        # A tokenizer splits at control tokens and encodes the runs between them. Only runs that hold a sentinel
+        # are encoded again, whole, so their tokens break where they would in any other text.
+        encoded = self.tokenizer(
+            text, add_special_tokens=add_special_tokens, return_offsets_mapping=True, verbose=False
+        )
+        ids: list[int] = []
+        run: list[int] = []
+        start = 0
+        for index, (left, right) in zip(encoded["input_ids"], encoded["offset_mapping"], strict=True):
+            if index in self._control:
+                left, right = (left, right) if right else (start, start)  # an added BOS or EOS has no place
+                ids += [*self._again(text[start:left], run, first=start == 0), index]
+                run, start = [], right
+            else:
+                run.append(index)
+        return ids + self._again(text[start:], run, first=start == 0)
+
+    def _again(self, text: str, ids: list[int], *, first: bool) -> list[int]:
+        if not SENTINEL.search(text):
+            return ids
+        # SentencePiece puts a space before the start of its input. A newline in front takes that space.
+        lead = "\n" if not first and self.tokenizer.convert_ids_to_tokens(self._plain("a"))[0][0] == "▁" else ""
+        return self._plain(lead + reveal(text))[len(self._plain(lead)) :]
+
+    def _plain(self, text: str) -> list[int]:
+        """The tokenizer's own steps, less the one that finds added tokens."""
+        core = self.tokenizer.backend_tokenizer
+        text = core.normalizer.normalize_str(text) if core.normalizer else text
+        words = [word for word, _ in core.pre_tokenizer.pre_tokenize_str(text)] if core.pre_tokenizer else [text]
+        ids = []
+        for token in (token for word in words for token in core.model.tokenize(word)):
+            # Some vocabularies can build a control token from its letters.
+            pieces = token.value if token.id in self._control else ""
+            ids += [part.id for letter in pieces for part in core.model.tokenize(letter)] or [token.id]
+        return ids
+
+    def decode(self, ids: list[int]) -> str:
+        return str(self.tokenizer.decode(ids, skip_special_tokens=False, clean_up_tokenization_spaces=False))
+
+
+def _is_control(token: Any) -> bool:
+    """Tokenizers also add plain words and runs of white space, which are ordinary text."""
+    return bool(token.special or (token.content[:1] in "<[" and token.content[-1:] in ">]" and token.content[1:-1]))

@@ -1,0 +1,80 @@
+"""Checks that an unknown model gives the same answer on the cached path as through its own processor."""
+
+import logging
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+from PIL import Image
+
+from backends.local.engine import Engine
+from backends.local.family import Family
+from backends.local.prompt import Prompt
+from backends.local.prompting import build_prompt
+from backends.planning import Budget, Planner
+from media.limits import Limits
+from media.probe import probe
+from messages.errors import ModelError, first_line
+from messages.events import Failed, Logprobs
+from messages.options import Options
+from messages.parts import Media, Message, Text, View
+
+log = logging.getLogger(__name__)
+
+_OPTIONS = Options(max_tokens=1, temperature=0, top_logprobs=10**9)
+
+
+@contextmanager
+def _conversation() -> Iterator[list[Message]]:
+    with tempfile.TemporaryDirectory() as folder:
+        parts = []
+        for size in ((96, 64), (64, 128)):
+            path = Path(folder) / f"{size[0]}.png"
+            Image.effect_mandelbrot(size, (-2, -1, 1, 1), 30).save(path)
+            parts.append(Media(probe(path, Limits()), View(detail="low")))
+        yield [
+            Message("user", (parts[0], Text("What is this?"))),
+            Message("assistant", (Text("A shape."),)),
+            Message("user", (Text("And"), parts[1], Text("this?"))),
+        ]
+
+
+def _prompt(family: Family, messages: list[Message]) -> Prompt:
+    return build_prompt(family, Planner(family, Budget(4096, 4096)), messages, _OPTIONS)
+
+
+def _logprobs(engine: Engine, messages: list[Message]) -> dict[int, float]:
+    events = list(engine.reply(_prompt(engine.family, messages), _OPTIONS))
+    if isinstance(events[-1], Failed):
+        raise ModelError(events[-1].message)
+    return next(dict(event.top) for event in events if isinstance(event, Logprobs))
+
+
+def _passes(name: str, what: str, agrees: Callable[[list[Message]], bool]) -> bool:
+    try:
+        with _conversation() as messages:
+            cause = "" if agrees(messages) else f"its {what} differ from its own processor's"
+    except Exception as error:  # an unknown model may fail in any way, and the plain path is the answer to all
+        cause = first_line(error)
+    if cause:
+        log.warning("%s runs without caches: %s", name, cause)
+    return not cause
+
+
+def same_ids(cached: Family, plain: Family) -> bool:
+    return _passes(cached.name, "ids", lambda messages: _prompt(cached, messages).ids == _prompt(plain, messages).ids)
+
+
+def same_logits(cached: Engine, plain: Engine) -> bool:
+    def agrees(messages: list[Message]) -> bool:
+        _logprobs(cached, messages[:1])
+        got, want = _logprobs(cached, messages), _logprobs(plain, messages)
+        tolerance = 1e-2 if plain.model.dtype == torch.float32 else 0.3
+        return all(abs(got[token] - want[token]) < tolerance for token in list(want)[:10])
+
+    try:
+        return _passes(cached.family.name, "logits", agrees)
+    finally:
+        cached.forget()

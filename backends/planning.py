@@ -1,0 +1,288 @@
+"""Decides what a model gets of each attachment. The gauge, the fitting and the feeding all use this one plan."""
+
+import math
+import threading
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from cachetools import LRUCache
+
+from backends.items import Company, Item, Piece, Reader, Run, Sizing
+from media import pdf, stills, texts, video
+from media.sound import Sound
+from media.stills import Still
+from media.views import MOST_FRAMES, page_numbers
+from messages.parts import Media, Message, Speech
+from messages.seen import Seen, Shot
+from messages.units import clock, counted
+
+_SOUND_TOKENS_A_SECOND = 25
+_SPEECH_TOKENS_A_SECOND = 4
+_LEAST_FRAMES = 4
+_LEAST_SOUND = 0.5
+"""Seconds. Qwen2-Audio mistakes a clip of one token for an unexpanded placeholder."""
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    """Tokens that one attachment gets, unless its view asks for particular frames or pages."""
+
+    video: int
+    document: int
+    """Also for long screenshots, text files and sound."""
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    pieces: tuple[Piece, ...]
+    seen: Seen
+
+
+@dataclass(slots=True)
+class _Draft:
+    pieces: list[Piece] = field(default_factory=list)
+    summary: str = ""
+    text: str = ""
+    speech: tuple[Speech, ...] = ()
+    warnings: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+    def leave_out(self, warning: str, notice: str) -> None:
+        self.warnings.append(warning)
+        self.notices.append(notice)
+
+
+class Planner:
+    def __init__(self, reader: Reader, budget: Budget) -> None:
+        self._reader, self._budget = reader, budget
+        self._plans = LRUCache[object, Plan](4096)
+        self._lock = threading.Lock()
+
+    def plan(self, message: Message) -> list[Plan]:
+        """One plan per media part. It depends on this message alone, so earlier turns never change."""
+        pictured = sum(part.attachment.kind in ("image", "video", "document") for part in message.media)
+        return [self._remembered(part, "several" if pictured > 1 else "alone") for part in message.media]
+
+    def heard_span(self, part: Media) -> tuple[float, float] | None:
+        if not part.attachment.has_sound or part.view.soundtrack is False:
+            return None
+        if self._reader.capabilities.hears:
+            seconds = self._budget.document / _SOUND_TOKENS_A_SECOND
+            if part.attachment.kind == "video" and self._reader.hears_in_video:
+                seconds = min(seconds, self._reader.longest_sound)
+        elif part.attachment.kind == "video" and not part.view.soundtrack:
+            seconds = self._budget.video / 2 / _SPEECH_TOKENS_A_SECOND
+        else:
+            seconds = self._budget.document / _SPEECH_TOKENS_A_SECOND
+        start, end = part.span
+        return start, min(end, start + seconds)
+
+    def _remembered(self, part: Media, company: Company) -> Plan:
+        key = (part, part.attachment.name, part.attachment.path, company)
+        with self._lock:
+            plan = self._plans.get(key)
+        if plan is None:
+            plan = self._make(part, company)
+            with self._lock:
+                self._plans[key] = plan
+        return replace(plan, seen=replace(plan.seen, attachment=part.attachment.id))
+
+    def _make(self, part: Media, company: Company) -> Plan:
+        file, draft = part.attachment, _Draft()
+        sizing = Sizing(part.view.detail, part.view.max_pixels, company)
+        match file.kind:
+            case "image":
+                self._picture(part, sizing, draft)
+            case "video":
+                self._video(part, replace(sizing, company="frame"), draft)
+            case "audio":
+                self._sound(part, draft)
+            case "document":
+                self._document(part, sizing, draft)
+            case "text":
+                self._text(part, draft)
+        shots = tuple(self._shots(draft.pieces))
+        if shots and (scale := min(shot.scale for shot in shots)) < 0.5:
+            draft.warnings.insert(0, f"shrunk to {scale:.0%}")
+        pieces = tuple(draft.pieces) or (f"[{file.name} was left out]",)
+        seen = Seen(
+            name=file.name,
+            kind=file.kind,
+            width=file.width,
+            height=file.height,
+            tokens=self._cost(pieces),
+            shots=shots,
+            speech=draft.speech,
+            text=draft.text,
+            summary=draft.summary,
+            warnings=tuple(draft.warnings),
+            notices=tuple(draft.notices),
+            view=part.view,
+            accompanied=company == "several",
+        )
+        return Plan(pieces, seen)
+
+    def _cost(self, pieces: Sequence[Piece]) -> int:
+        return sum(map(self._reader.tokens, pieces))
+
+    def _shots(self, pieces: Sequence[Piece]) -> Iterator[Shot]:
+        for item in (piece for piece in pieces if isinstance(piece, Item)):
+            for still, grid in zip(item.stills, self._reader.grids(item), strict=True):
+                across, down = still.canvas[0] / still.size[0], still.canvas[1] / still.size[1]
+                left, top, right, bottom = still.region
+                region = (left, top, left + (right - left) * across, top + (bottom - top) * down)
+                source = (round(still.source[0] * across), round(still.source[1] * down))
+                yield Shot(source, grid.size, grid.rows, grid.columns, grid.overview, region, still.time, still.page)
+
+    def _fit(self, groups: Iterator[list[Piece]]) -> list[list[Piece]]:
+        """The leading groups that the document budget holds, and always one."""
+        kept: list[list[Piece]] = []
+        spent = 0
+        for group in groups:
+            spent += self._cost(group)
+            if kept and (spent > self._budget.document or not self._reader.capabilities.keeps_history):
+                break
+            kept.append(group)
+        return kept
+
+    def _sees(self, what: str, draft: _Draft) -> bool:
+        if not self._reader.capabilities.sees:
+            draft.leave_out("not seen", f"{self._reader.name} cannot see, so it does not get {what}.")
+        return self._reader.capabilities.sees
+
+    def _picture(self, part: Media, sizing: Sizing, draft: _Draft) -> None:
+        name = part.attachment.name
+        if not self._sees(name, draft):
+            return
+        slices = stills.of_picture(part, self._reader.appetite(sizing))
+        sizing = replace(sizing, company="several") if len(slices) > 1 else sizing
+        kept = self._fit([Item("image", (still,), sizing)] for still in slices)
+        draft.pieces = [piece for group in kept for piece in group]
+        if len(slices) > 1:
+            draft.summary = f"{len(kept)} of {len(slices)} slices, from the top"
+        if len(kept) < len(slices):
+            draft.leave_out(
+                f"{len(kept)} of {len(slices)} slices",
+                f"Only the top {len(kept)} of {len(slices)} slices of {name} fit. Choose a region or less detail.",
+            )
+
+    def _document(self, part: Media, sizing: Sizing, draft: _Draft) -> None:
+        file, numbers = part.attachment, page_numbers(part)
+        sees = self._sees(f"the page pictures of {file.name}", draft)
+        sizing = replace(sizing, company="several") if len(numbers) > 1 else sizing
+        layers: dict[int, str] = {}
+
+        def page(number: int, small: bool) -> list[Piece]:
+            # A crop asks about one region, and the text layer would bring the whole page back.
+            if number not in layers:
+                layers[number] = pdf.page_text(file, number) if file.format == "PDF" and not part.view.crop else ""
+            own = replace(sizing, detail="low") if small and layers[number] else sizing
+            picture = [Item("image", (stills.of_page(part, number, self._reader.appetite(own)),), own)] if sees else []
+            layer = [f"\nText of page {number}:\n{layers[number]}"] if layers[number] else []
+            return [f"Page {number} of {file.name}:\n", *picture, *layer, "\n\n"]
+
+        chosen = bool(part.view.pages.strip()) and self._reader.capabilities.keeps_history
+        kept = [page(n, False) for n in numbers] if chosen else self._fit(page(n, False) for n in numbers)
+        if len(kept) < len(numbers) and sizing.detail == "auto":
+            # Where the text layer carries the words, more pages are worth more than sharper ones.
+            kept = max(kept, self._fit(page(n, True) for n in numbers), key=len)
+        draft.pieces = [piece for group in kept for piece in group]
+        draft.text = "\n\n".join(filter(None, (layers[number] for number in numbers[: len(kept)])))
+        draft.summary = f"{len(kept)} of {counted(file.pages, 'page')}"
+        if len(kept) < file.pages:
+            draft.warnings.append(draft.summary)
+        if len(kept) < len(numbers):
+            draft.notices.append(f"Only the first {draft.summary} of {file.name} fit. Choose the pages that matter.")
+
+    def _text(self, part: Media, draft: _Draft) -> None:
+        name, whole = part.attachment.name, texts.read(part.attachment)
+        text = whole[: self._budget.document * 16]
+        while (cost := self._reader.tokens(text)) > self._budget.document:
+            text = text[: int(len(text) * self._budget.document / cost * 0.98)]
+        if len(text) < len(whole):
+            text = text[: text.rfind("\n", len(text) // 2) + 1] or text
+            draft.leave_out(
+                "cut short",
+                f"Only the first {len(text):,} characters of {name} fit. Split it, or raise --media-tokens.",
+            )
+        draft.pieces, draft.text = [f"\n[Start of {name}]\n{text.rstrip()}\n[End of {name}]\n"], text
+        draft.summary = counted(len(text), "character")
+
+    def _listen(self, part: Media, draft: _Draft) -> Sound | None:
+        """The sound to feed. For a model that cannot hear, there is none, and the draft gets the transcript."""
+        name, span = part.attachment.name, self.heard_span(part)
+        if span is None:
+            return None
+        if span[1] < part.span[1]:
+            draft.leave_out(
+                f"sound to {clock(span[1])}",
+                f"The sound of {name} is used only up to {clock(span[1])}. Choose a range.",
+            )
+        if self._reader.capabilities.hears:
+            return Sound(part.attachment, span[0], max(span[1], span[0] + _LEAST_SOUND))
+        draft.speech = part.speech or ()
+        return None
+
+    def _clips(self, sound: Sound | None) -> list[Piece]:
+        return [Item("audio", sound=clip) for clip in sound.split(self._reader.longest_sound)] if sound else []
+
+    def _sound(self, part: Media, draft: _Draft) -> None:
+        draft.pieces = self._clips(self._listen(part, draft))
+        draft.summary = " to ".join(map(clock, self.heard_span(part) or part.span))
+        if not draft.pieces and part.speech is not None:
+            lines = "".join(f"[{clock(speech.start)}] {speech.text}\n" for speech in part.speech) or "(no speech)\n"
+            draft.pieces = [f"\nTranscript of {part.attachment.name}:\n{lines}"]
+
+    def _video(self, part: Media, sizing: Sizing, draft: _Draft) -> None:
+        sound = self._listen(part, draft)
+        if not self._sees(f"the frames of {part.attachment.name}", draft):
+            draft.pieces = self._clips(sound)
+            return
+        start, end = part.span
+        frames = stills.of_video(part, self._frame_count(part, sizing), self._reader.appetite(sizing))
+        draft.pieces = self._reader.video_pieces(part, self._runs(frames, draft.speech), sizing)
+        only = draft.pieces[0]
+        if sound and self._reader.hears_in_video and len(draft.pieces) == 1 and isinstance(only, Item):
+            draft.pieces = [replace(only, sound=sound)]
+        else:
+            draft.pieces += self._clips(sound)
+        how = "by scene change" if part.view.sampling == "scenes" else "evenly spaced"
+        draft.summary = f"{counted(len(frames), 'frame')} from {clock(start)} to {clock(end)}, {how}"
+        if (end - start) / len(frames) > 2:
+            draft.warnings.append(f"{counted(len(frames), 'frame')} in {clock(end - start)}")
+
+    def _frame_count(self, part: Media, sizing: Sizing) -> int:
+        (start, end), habits = part.span, self._reader.video
+        if not self._reader.capabilities.keeps_history:
+            return 1
+        if part.view.frames or part.view.fps:
+            return part.view.frames or max(1, round(min((end - start) * (part.view.fps or 1), MOST_FRAMES)))
+
+        def cost(count: int) -> int:
+            appetite = self._reader.appetite(sizing)
+            frames = tuple(stills.of_frame(part, time, appetite) for time in video.even_times(start, end, count))
+            return self._cost(self._reader.video_pieces(part, [frames], sizing))
+
+        two = cost(2)
+        affordable = 2 + 2 * (self._budget.video - two) // max(cost(4) - two, 1)
+        wanted = max(math.ceil((end - start) * habits.fps), _LEAST_FRAMES)
+        count = max(2, min(wanted, affordable, habits.most_frames))
+        return count - count % 2 if habits.group == 2 else count
+
+    def _runs(self, frames: list[Still], speech: tuple[Speech, ...]) -> list[Run]:
+        """Each line of speech follows the last frame shown before it begins."""
+        size = self._reader.video.group
+        groups = [frames[at : at + size] for at in range(0, len(frames), size)]
+        times = [group[0].time or 0.0 for group in groups]
+        said = [""] * len(groups)
+        for line in speech:
+            said[max(bisect_right(times, line.start) - 1, 0)] += f"\nSpeech at {clock(line.start)}: {line.text}"
+        runs: list[Run] = []
+        pending: list[Still] = []
+        for group, words in zip(groups, said, strict=True):
+            pending += group
+            if words:
+                runs += [tuple(pending), words + "\n"]
+                pending = []
+        return [*runs, tuple(pending)] if pending else runs

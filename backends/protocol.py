@@ -1,0 +1,56 @@
+"""What `chat/` needs of anything that answers."""
+
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from PIL import Image
+
+from messages.events import Event, Progress
+from messages.options import Capabilities, Options
+from messages.parts import Media, Message
+from messages.seen import Seen
+from prompts.native import Native
+
+Report = Callable[[Progress], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Rendered:
+    """A conversation in a model's own format."""
+
+    native: Native
+    prompt: str
+    """Before placeholders expand."""
+    input_ids: list[int]
+
+
+class Backend(Protocol):
+    """Only `stream` needs `load` to have been called, and only one thread may be in those two or `unload`."""
+
+    name: str
+
+    @property
+    def capabilities(self) -> Capabilities: ...
+
+    def fetch(self, report: Report) -> None:
+        """Gets the weights onto the disk, which can happen while another model is answering."""
+
+    def load(self, report: Report) -> str:
+        """Returns where and how the model now runs."""
+
+    def unload(self) -> None: ...
+
+    def plan(self, message: Message) -> tuple[Seen, ...]:
+        """One Seen per media part. It takes a message because some models size a picture by its company."""
+
+    def pixels(self, message: Message, part: int, shot: int) -> Image.Image:
+        """What the model receives for `plan(message)[part].shots[shot]`."""
+
+    def heard_span(self, part: Media) -> tuple[float, float] | None:
+        """The seconds of the part's sound that the model is given, as sound or as a transcript."""
+
+    def render(self, messages: Sequence[Message], options: Options) -> Rendered: ...
+
+    def stream(self, messages: Sequence[Message], options: Options) -> Generator[Event, None, None]:
+        """Yields at least every 0.2 s and ends in Finished or Failed. Closing it stops the model."""

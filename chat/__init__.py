@@ -1,0 +1,1 @@
+"""One turn from start to finish: who is asking, fit to the context, queue, run, record."""

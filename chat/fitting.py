@@ -1,0 +1,86 @@
+"""Fits a conversation to a model's context, and names what had to go."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from backends.protocol import Backend
+from messages.errors import ContextOverflow
+from messages.events import Cut
+from messages.options import REPLY_TOKENS, Options
+from messages.parts import Media, Message, Text
+from messages.units import counted, short_name
+
+_REFILL = 0.7
+"""An overflow is cut back to this share of the context, so that the next few turns find their prefix cached."""
+
+
+@dataclass(frozen=True, slots=True)
+class Fitted:
+    messages: list[Message]
+    cut: Cut
+    notices: tuple[str, ...] = ()
+
+
+def room(backend: Backend, options: Options) -> int:
+    """The longest prompt that leaves space for a reply."""
+    context = backend.capabilities.context
+    return context - min(options.max_tokens or REPLY_TOKENS, context // 4)
+
+
+def apply_cut(system: Sequence[Message], history: Sequence[Message], cut: Cut) -> list[Message]:
+    def without_media(message: Message) -> Message:
+        parts = (Text(f"[{part.attachment.name}]") if isinstance(part, Media) else part for part in message.parts)
+        return replace(message, parts=tuple(parts))
+
+    kept = [without_media(message) if at < cut.media else message for at, message in enumerate(history)]
+    return [*system, *kept[cut.turns :]]
+
+
+def _deeper_cuts(history: Sequence[Message], cut: Cut) -> Iterator[Cut]:
+    """The oldest media first, then the oldest turns. The last message is never cut."""
+    for at in range(max(cut.media, cut.turns), len(history) - 1):
+        if history[at].media:
+            yield (cut := replace(cut, media=at + 1))
+    for at in range(cut.turns + 1, len(history)):
+        if history[at].role == "user":
+            yield replace(cut, turns=at)
+
+
+def fit(backend: Backend, system: Sequence[Message], history: Sequence[Message], options: Options, kept: Cut) -> Fitted:
+    """`kept` is the cut that the last turn used."""
+    if not backend.capabilities.keeps_history:
+        return _one_picture(backend, history)
+
+    def length(cut: Cut) -> int:
+        return len(backend.render(apply_cut(system, history, cut), options).input_ids)
+
+    cut, context = kept, backend.capabilities.context
+    if length(cut) > room(backend, options):
+        target = min(context * _REFILL, room(backend, options))
+        cuts = list(_deeper_cuts(history, cut))
+        cut = next((deeper for deeper in cuts if length(deeper) <= target), cuts[-1] if cuts else cut)
+        if (needed := length(cut)) >= context:
+            raise ContextOverflow(
+                f"This message takes {needed:,} tokens, and {short_name(backend.name)} has room for {context:,}. "
+                "Lower the detail, or send fewer frames, pages or files."
+            )
+    gone = []
+    if names := [one.attachment.name for message in history[kept.media : cut.media] for one in message.media]:
+        gone.append(", ".join(names))
+    if cut.turns > kept.turns:
+        gone.append(f"the first {counted(cut.turns, 'message')}")
+    notices = (f"The context is full, so the model no longer gets {' or '.join(gone)}.",) if gone else ()
+    return Fitted(apply_cut(system, history, cut), cut, notices)
+
+
+def _one_picture(backend: Backend, history: Sequence[Message]) -> Fitted:
+    """The latest words, about the latest picture."""
+    files = next((message.media for message in reversed(history) if message.media), ())
+    pictured = [part for part in files if part.attachment.kind not in ("audio", "text")]
+    part = [replace(one, view=replace(one.view, soundtrack=False)) for one in pictured[:1]]
+    notices = []
+    if others := [one.attachment.name for one in files if not pictured or one is not pictured[0]]:
+        notices.append(f"{short_name(backend.name)} takes one picture a turn, so it does not get {', '.join(others)}.")
+    if len(history) > 1:
+        notices.append(f"{short_name(backend.name)} keeps no history: it gets only your last words and picture.")
+    return Fitted([Message("user", (*part, Text(history[-1].text)))], Cut(), tuple(notices))

@@ -1,0 +1,73 @@
+"""What a model will get, or got, without running it: the context gauge, and an attachment's very pixels."""
+
+import hashlib
+from dataclasses import dataclass
+
+from PIL import Image
+
+from backends.protocol import Backend
+from chat.fitting import apply_cut, fit, room
+from chat.service import Asking, Chat, request_for
+from media.views import check_view
+from messages.errors import NotFound
+from messages.parts import Media, Message
+from messages.seen import Seen, Shot
+from store.conversations import Node
+
+
+@dataclass(frozen=True, slots=True)
+class Gauge:
+    used: int
+    context: int
+    overflows: bool
+    """Whether older media or turns would be dropped."""
+    awaits_transcript: bool
+    """Whether speech that has not been transcribed yet will come on top."""
+    seen: tuple[Seen, ...]
+    """For the draft's files."""
+
+
+def gauge(chat: Chat, asking: Asking, draft: Message) -> Gauge | None:
+    """None until the model's processor has been read."""
+    backend, hearing = chat.models.opened(asking.model), chat.turns.hearing
+    if backend is None:
+        return None
+    for part in draft.media:
+        check_view(part)
+    request = request_for(asking, [*chat.branch(asking.owner, asking.conversation), Node(draft)])
+    history = [hearing.recall(backend, message) for message in request.history]
+    draft = hearing.recall(backend, draft)
+    if not any(message.media for message in history) and not (history and backend.capabilities.keeps_history):
+        return Gauge(0, backend.capabilities.context, False, False, ())
+    if backend.capabilities.keeps_history:
+        messages = apply_cut(request.system_messages, history, request.cut)
+    else:
+        messages = fit(backend, [], history, request.options, request.cut).messages
+    used = len(backend.render(messages, request.options).input_ids)
+    unheard = any(hearing.unheard(backend, part) for part in draft.media) and chat.settings.whisper != "off"
+    return Gauge(
+        used, backend.capabilities.context, used > room(backend, request.options), unheard, backend.plan(draft)
+    )
+
+
+def _alone_or_accompanied(part: Media, accompanied: bool) -> Message:
+    check_view(part)
+    return Message("user", (part, part) if accompanied else (part,))
+
+
+def foresee(chat: Chat, model: str, part: Media, *, accompanied: bool) -> Seen:
+    backend = chat.models.open(model)
+    return backend.plan(chat.turns.hearing.recall(backend, _alone_or_accompanied(part, accompanied)))[0]
+
+
+def shot_key(shot: Shot) -> str:
+    return hashlib.sha256(repr(shot).encode()).hexdigest()[:16]
+
+
+def pixels(backend: Backend, part: Media, key: str, *, accompanied: bool) -> Image.Image:
+    """They are made again rather than stored. The key makes sure that they are of the same shot."""
+    message = _alone_or_accompanied(part, accompanied)
+    keys = [shot_key(shot) for shot in backend.plan(message)[0].shots]
+    if key not in keys:
+        raise NotFound("This picture was prepared under other settings, and cannot be shown now.")
+    return backend.pixels(message, 0, keys.index(key))

@@ -1,0 +1,73 @@
+"""A turn that outlives the request that started it, so that a reload picks the reply up again."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from chat.turn import Request, Turns
+from messages import events
+from messages.errors import PeekError
+from messages.parts import Media, Message, Text
+from messages.reply import Reply
+from store.conversations import Conversations, Node
+
+log = logging.getLogger(__name__)
+
+_SAVE_EVERY = 1.0
+
+
+class Job:
+    def __init__(self, node: Node, reply: Reply, store: Conversations, keep_picture: Callable[[bytes], Media]) -> None:
+        self.node, self._reply = node, reply
+        """The reply as it stands."""
+        self._store, self._keep_picture = store, keep_picture
+        self._stopped, self._changing = threading.Event(), threading.Lock()
+        self._saved_at = time.monotonic()
+        self._thread: threading.Thread | None = None
+
+    @property
+    def running(self) -> bool:
+        return self.node.reply is not None and self.node.reply.status == "running"
+
+    def start(self, turns: Turns, request: Request) -> None:
+        self._thread = threading.Thread(
+            target=turns.run_to_the_end, args=(request, self._record, self._stopped), name="turn", daemon=True
+        )
+        self._thread.start()
+
+    def stop(self) -> None:
+        """The reply is closed at once, even if the thread is in a download and winds down later."""
+        with self._changing:
+            self._stopped.set()
+            if self.running:
+                self._update(replace(self._reply, status="stopped", progress=None), self.node.message.media)
+
+    def wait(self, seconds: float) -> None:
+        if self._thread:
+            self._thread.join(seconds)
+
+    def _record(self, event: events.Event) -> None:
+        with self._changing:
+            if not self.running:
+                return
+            pictures = self.node.message.media
+            if isinstance(event, events.Shown):
+                self._store.save_shown(self.node.id, event)
+            elif isinstance(event, events.Picture):
+                pictures = (*pictures, self._keep_picture(event.png))
+            self._update(self._reply.after(event), pictures)
+
+    def _update(self, reply: Reply, pictures: tuple[Media, ...]) -> None:
+        node = replace(self.node, message=Message("assistant", (Text(reply.text), *pictures)), reply=reply)
+        # Saved before it is shown, so whoever sees the reply end can read it from the store.
+        if reply.status != "running" or time.monotonic() - self._saved_at > _SAVE_EVERY:
+            self._saved_at = time.monotonic()
+            try:
+                self._store.save_reply(node)
+            except PeekError as error:
+                log.error("%s", error)
+                self._stopped.set()
+                node = replace(node, reply=(reply := reply.after(events.Failed(str(error)))))
+        self.node, self._reply = node, reply

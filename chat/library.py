@@ -1,0 +1,53 @@
+"""An owner's files: taking them in, and giving them back in forms that a browser shows."""
+
+import re
+import threading
+from collections import defaultdict
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from media import playback
+from media.limits import Limits
+from media.probe import probe
+from messages.errors import BadInput
+from messages.parts import Attachment, Media
+from store.attachments import Attachments
+
+
+class Library:
+    def __init__(self, store: Attachments, limits: Limits) -> None:
+        self._store, self.limits = store, limits
+        self._converting: dict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    def scratch(self) -> AbstractContextManager[Path]:
+        return self._store.scratch()
+
+    def add(self, owner: str, scratch: Path, name: str) -> Attachment:
+        return self._store.add(owner, probe(scratch, self.limits, tidy_name(name)))
+
+    def add_drawing(self, owner: str, png: bytes) -> Media:
+        with self.scratch() as path:
+            path.write_bytes(png)
+            return Media(self.add(owner, path, "drawing.png"))
+
+    def get(self, owner: str, id: str) -> Attachment:
+        return self._store.get(owner, id)
+
+    def playable(self, file: Attachment) -> tuple[Path, str]:
+        """The original if browsers play it, or else a copy that is made on first use. Also its media type."""
+        if file.kind not in ("video", "audio"):
+            raise BadInput(f"{file.name} is not a video or a sound.")
+        if mime := playback.playable_type(file):
+            return file.path, mime
+        copy = self._store.playable_path(file)
+        with self._converting[file.sha256]:
+            if not copy.exists():
+                with self.scratch() as path:
+                    playback.write_playable(file, path)
+                    path.replace(copy)
+        return copy, "video/mp4" if file.kind == "video" else "audio/mp4"
+
+
+def tidy_name(name: str) -> str:
+    """One line with no folders, as it goes into messages and prompts."""
+    return re.sub(r"[\x00-\x1f\x7f\ud800-\udfff]", " ", re.split(r"[/\\]", name)[-1]).strip()[-200:] or "file"

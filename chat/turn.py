@@ -1,0 +1,124 @@
+"""One turn: read the files, fit the context, wait for the model, and pass on what it makes."""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+from backends.protocol import Backend
+from chat.fitting import Fitted, fit
+from chat.hearing import Hearing
+from chat.lock import Abandoned
+from chat.models import Models
+from messages import events
+from messages.errors import BadInput, PeekError, first_line
+from messages.events import Cut
+from messages.options import Options
+from messages.parts import Message, Text
+from messages.reply import Reply
+from messages.units import short_name
+from prompts.grounding import find_marks
+
+log = logging.getLogger(__name__)
+
+Emit = Callable[[events.Event], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    model: str
+    history: Sequence[Message]
+    """Ends with the user's message."""
+    options: Options
+    system: str = ""
+    previous: Reply | None = None
+    """The last reply on this branch, whose cut is kept."""
+
+    @property
+    def system_messages(self) -> list[Message]:
+        return [Message("system", (Text(self.system),))] if self.system.strip() else []
+
+    @property
+    def same_model(self) -> bool:
+        return self.previous is not None and self.previous.model == self.model
+
+    @property
+    def cut(self) -> Cut:
+        return self.previous.cut if self.previous and self.same_model else Cut()
+
+
+class Turns:
+    def __init__(self, models: Models, hearing: Hearing) -> None:
+        self.models, self.hearing = models, hearing
+
+    def prepare(self, request: Request, emit: Emit, stopped: threading.Event) -> tuple[Backend, Fitted]:
+        """Everything that needs no weights, so it can go on while the model answers someone else."""
+        emit(events.Progress("Preparing"))
+        backend = self.models.open(request.model)
+        if request.options.draw:
+            return backend, _drawing(backend, request.history[-1])
+        history, last = list(request.history), len(request.history) - 1
+        for at in range(max(request.cut.media, request.cut.turns), len(history)):
+            # Each thing is said once: when it is sent, and again if another model takes over.
+            news = emit if at == last or not request.same_model else _without_notices(emit)
+            history[at] = self.hearing.listen(backend, history[at], news, stopped)
+            if history[at].media and news is emit:
+                emit(events.Progress(f"Reading {history[at].media[0].attachment.name}"))
+                for notice in (notice for seen in backend.plan(history[at]) for notice in seen.notices):
+                    emit(events.Notice(notice))
+        fitted = fit(backend, request.system_messages, history, request.options, request.cut)
+        for notice in fitted.notices:
+            emit(events.Notice(notice))
+        if request.options.thinking and backend.capabilities.thinking == "never" and not request.same_model:
+            emit(events.Notice(f"{short_name(backend.name)} has no thinking mode, so it answers directly."))
+        return backend, fitted
+
+    def run(self, request: Request, emit: Emit, stopped: threading.Event) -> None:
+        """Raises what goes wrong before the model starts. Later failures are events."""
+        backend, fitted = self.prepare(request, emit, stopped)
+        emit(fitted.cut)
+        self.models.fetch(request.model, emit)
+        with self.models.lock.turn(request.options.owner, lambda place: emit(events.Waiting(place)), stopped):
+            self.models.load(request.model, emit)
+            reply = Reply(text=request.options.prefill)
+            with closing(backend.stream(fitted.messages, request.options)) as stream:
+                for event in stream:
+                    if stopped.is_set():
+                        return
+                    reply = reply.after(event)
+                    if isinstance(event, events.Finished):
+                        _mark(backend, fitted.messages, reply.text, emit)
+                    emit(event)
+
+    def run_to_the_end(self, request: Request, emit: Emit, stopped: threading.Event) -> None:
+        """Unless it is stopped, the last event is Finished or Failed, whatever happens."""
+        try:
+            self.run(request, emit, stopped)
+        except Abandoned:
+            pass
+        except PeekError as error:
+            emit(events.Failed(str(error)))
+        except Exception as error:
+            log.exception("A turn failed")
+            emit(events.Failed(f"The turn failed: {first_line(error)}"))
+
+
+def _without_notices(emit: Emit) -> Emit:
+    return lambda event: None if isinstance(event, events.Notice) else emit(event)
+
+
+def _drawing(backend: Backend, message: Message) -> Fitted:
+    if not backend.capabilities.draws:
+        raise BadInput(f"{short_name(backend.name)} cannot draw. deepseek-community/Janus-Pro-1B can.")
+    if message.media or not message.text.strip():
+        raise BadInput("A drawing is made from words alone. Describe it, with no files.")
+    return Fitted([message], Cut())
+
+
+def _mark(backend: Backend, messages: Sequence[Message], text: str, emit: Emit) -> None:
+    space = backend.capabilities.grounding
+    plans = (backend.plan(message) for message in reversed(messages))
+    pictures = next((plan for plan in plans if any(shot.time is None for seen in plan for shot in seen.shots)), ())
+    if space and (marks := find_marks(text, messages[-1].text, space, pictures)):
+        emit(events.Marked(marks))

@@ -1,0 +1,107 @@
+"""`peekchat ask`: one turn."""
+
+import json
+import tempfile
+import threading
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from chat.turn import Request, Turns
+from cli.flags import with_settings
+from cli.parts import PartReader, parse_crop
+from cli.terminal import Terminal, start
+from messages.errors import BadInput
+from messages.parts import Message
+from messages.reply import Reply
+from messages.seen import Seen
+from prompts.grounding import marks_as_json
+from settings import Settings
+
+
+def _view_option(help: str, **more: Any) -> Any:
+    return Option(help=help, rich_help_panel="Media", **more)
+
+
+@with_settings("Model", "Reply", "Media", "Limits")
+def ask(
+    settings: Settings,
+    parts: Annotated[list[str] | None, Argument(help="Files and text, in order. - reads text from stdin.")] = None,
+    messages: Annotated[Path | None, Option(help="A JSON file of OpenAI-format messages, instead of parts.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object when the reply is done.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Print the prompt, without loading weights.")] = False,
+    crop: Annotated[str | None, _view_option("A region: left,top,right,bottom as fractions.")] = None,
+    pages: Annotated[str, _view_option("Pages of a document, such as 1-3,7.")] = "",
+    begin: Annotated[float, Option("--start", help="Seconds into a video or sound.", rich_help_panel="Media")] = 0.0,
+    end: Annotated[float | None, _view_option("Where to stop, in seconds.")] = None,
+    fps: Annotated[float | None, _view_option("Frames a second, instead of --frames.")] = None,
+    sampling: Annotated[Literal["even", "scenes"], _view_option("How a video's frames are chosen.")] = "even",
+    soundtrack: Annotated[bool | None, _view_option("Use more of a video's sound, or none.")] = None,
+) -> int:
+    """Ask about files, and stream the reply to stdout."""
+    if bool(parts) == bool(messages):
+        raise BadInput('Give files and text, such as photo.jpg "What is this?", or else --messages FILE.')
+    view = replace(settings.view, crop=parse_crop(crop), pages=pages, start=begin, end=end)
+    view = replace(view, fps=fps, sampling=sampling, soundtrack=soundtrack)
+    with tempfile.TemporaryDirectory() as scratch:
+        reader = PartReader(view, settings.limits, Path(scratch))
+        request = _request(settings, reader.from_file(messages) if messages else [reader.from_arguments(parts or [])])
+        turns, model = start(settings)
+        request = replace(request, model=model)
+        terminal = Terminal(Reply(model, text=request.options.prefill), streams=not as_json)
+        if dry_run:
+            return _dry_run(turns, request, terminal)
+        status = terminal.run(turns, request)
+    if as_json and not status:
+        print(json.dumps(_as_json(terminal.reply)))
+    return status
+
+
+def _request(settings: Settings, messages: list[Message]) -> Request:
+    """A last message from the assistant is the start of the reply."""
+    system = "\n\n".join(filter(None, [settings.system, *(one.text for one in messages if one.role == "system")]))
+    history, options = [one for one in messages if one.role != "system"], settings.options
+    if history and history[-1].role == "assistant":
+        options = replace(options, prefill=history.pop().text + options.prefill)
+    if not history or history[-1].role != "user" or not (history[-1].media or history[-1].text.strip()):
+        raise BadInput("There is nothing to answer: the last user message is missing or empty.")
+    return Request("", history, options, system)
+
+
+def _dry_run(turns: Turns, request: Request, terminal: Terminal) -> int:
+    try:
+        backend, fitted = turns.prepare(request, terminal.show, threading.Event())
+    finally:
+        terminal.clear()
+    rendered = backend.render(fitted.messages, request.options)
+    seen = [_seen_as_json(one) for message in fitted.messages for one in backend.plan(message)]
+    print(
+        rendered.prompt if terminal.streams else json.dumps({"model": request.model, **asdict(rendered), "seen": seen})
+    )
+    return 0
+
+
+def _seen_as_json(seen: Seen) -> dict[str, Any]:
+    return {name: value for name, value in asdict(seen).items() if name not in ("attachment", "accompanied")}
+
+
+def _as_json(reply: Reply) -> dict[str, Any]:
+    usage = reply.usage
+    return {
+        "model": reply.model,
+        "text": reply.text,
+        "reasoning": reply.reasoning,
+        "finish_reason": reply.status,
+        "usage": {
+            "prompt_tokens": usage.prompt_tokens,
+            "completion_tokens": usage.completion_tokens,
+            "total_tokens": usage.prompt_tokens + usage.completion_tokens,
+            "prompt_tokens_details": {"cached_tokens": usage.cached_tokens},
+        },
+        "timings": asdict(reply.timings),
+        "seen": [_seen_as_json(seen) for seen in reply.seen],
+        "marks": marks_as_json(reply.marks),
+        "notices": reply.notices,
+    }

@@ -1,0 +1,41 @@
+"""`peekchat draw`: a picture from words."""
+
+import io
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from PIL import Image
+from typer import Argument, Option
+
+from chat.turn import Request
+from cli.flags import with_settings
+from cli.terminal import Terminal, start
+from messages.errors import BadInput
+from messages.parts import Message, Text
+from messages.reply import Reply
+from settings import Settings
+
+DRAWING_MODEL = "deepseek-community/Janus-Pro-1B"
+
+
+@with_settings("model", "precision", "device", "Drawing", "seed", "temperature")
+def draw(
+    settings: Settings,
+    text: Annotated[str, Argument(help="What to draw.")],
+    out: Annotated[Path, Option(help="The file to write: .png, .jpg or .webp.")],
+) -> int:
+    """Draw a picture. With no --model, this uses Janus-Pro-1B."""
+    if out.suffix.lower() not in (".png", ".jpg", ".jpeg", ".webp") or not out.parent.is_dir() or out.is_dir():
+        raise BadInput(f"{out} cannot be written. Give a .png, .jpg or .webp file in a folder that exists.")
+    turns, model = start(settings.model_copy(update={"model": settings.model or [DRAWING_MODEL]}))
+    terminal = Terminal(Reply(model), streams=False)
+    request = Request(model, [Message("user", (Text(text),))], replace(settings.options, draw=True))
+    if status := terminal.run(turns, request):
+        return status
+    try:
+        Image.open(io.BytesIO(terminal.picture)).save(out)
+    except OSError as error:
+        raise BadInput(f"{out} cannot be written: {error.strerror}.") from error
+    print(out)
+    return 0

@@ -1,0 +1,63 @@
+"""Gives a command the flags of some groups of settings."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import typer
+from pydantic.fields import FieldInfo
+
+from settings import Group, Settings, flag, read_settings
+
+Command = Callable[..., Any]
+
+
+def group_of(field: FieldInfo) -> str:
+    return str(field.json_schema_extra["group"]) if isinstance(field.json_schema_extra, dict) else ""
+
+
+def metavar(field: FieldInfo) -> str:
+    if get_origin(field.annotation) is Literal:
+        return "|".join(get_args(field.annotation))
+    kinds = get_args(field.annotation) or (field.annotation,)
+    return "" if bool in kinds else "N" if int in kinds or float in kinds else "TEXT"
+
+
+def default_text(field: FieldInfo) -> str:
+    value = field.default
+    return f"{value:g}" if isinstance(value, float) else "" if value in (None, "", [], False) else str(value)
+
+
+def _parameters(names: list[str]) -> Iterator[inspect.Parameter]:
+    for name in names:
+        field = Settings.model_fields[name]
+        # Values stay strings here, so that a flag and its variable are checked by the same rule.
+        kind: Any = (field.annotation if field.annotation in (bool, list[str]) else str)
+        option = typer.Option(
+            f"{flag(name)}/--no-{flag(name)[2:]}" if field.annotation is bool else flag(name),
+            help=field.description,
+            metavar=metavar(field) or None,
+            show_default=default_text(field) or False,
+            rich_help_panel=group_of(field),
+        )
+        yield inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option])
+
+
+def with_settings(*wanted: Group | str) -> Callable[[Command], Command]:
+    """`wanted` holds groups, or single settings by name. The command receives them as `settings`."""
+    names = [name for name, field in Settings.model_fields.items() if name in wanted or group_of(field) in wanted]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def wrapped(**values: Any) -> Any:
+            given = {name: value for name in names if (value := values.pop(name)) not in (None, [])}
+            return command(settings=read_settings(given), **values)
+
+        own = [one for one in inspect.signature(command).parameters.values() if one.name != "settings"]
+        parameters = [*own, *_parameters(names)]
+        wrapped.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        wrapped.__annotations__ = {one.name: one.annotation for one in parameters}
+        return wrapped
+
+    return decorate

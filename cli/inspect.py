@@ -1,0 +1,103 @@
+"""`peekchat inspect`: how files are read, with no model."""
+
+import json
+import math
+import sys
+import wave
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from cli.flags import with_settings
+from media import pdf, stills, texts
+from media.probe import probe
+from media.sound import RATE, Sound
+from media.stills import Appetite, Still
+from messages.errors import BadInput
+from messages.parts import Attachment, Media
+from messages.units import clock, counted
+from settings import Settings
+
+_APPETITE = Appetite(pixels=1536 * 1536)
+_LEAST_FRAMES, _MOST_FRAMES = 4, 16
+
+
+@with_settings("frames", "max_pixels", "Limits")
+def inspect(
+    settings: Settings,
+    files: Annotated[list[Path], Argument(help="Pictures, video, sound, PDFs or text.", readable=False)],
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object per file.")] = False,
+    save: Annotated[Path | None, Option(help="A folder for the decoded pictures, frames, pages and sound.")] = None,
+) -> int:
+    """Show how files are read."""
+    status = 0
+    for number, path in enumerate(files):
+        try:
+            file = probe(path, settings.limits)
+            report = _report(Media(file, settings.view), save.absolute() / str(number) if save else None)
+        except BadInput as error:
+            if len(files) == 1:
+                raise
+            status = 2
+            print(json.dumps({"file": str(path), "error": str(error)})) if as_json else print(error, file=sys.stderr)
+            continue
+        print(json.dumps({"file": str(path), **report}) if as_json else f"{path}: {_describe(file)}", flush=True)
+    return status
+
+
+def _describe(file: Attachment) -> str:
+    facts = [
+        file.kind,
+        file.format.partition(",")[0],
+        file.width and f"{file.width}x{file.height}",
+        file.duration and clock(file.duration, tenths=True),
+        file.pages and counted(file.pages, "page"),
+        file.kind == "video" and file.has_sound and "with sound",
+    ]
+    return ", ".join(str(fact) for fact in facts if fact)
+
+
+def _contents(part: Media) -> Iterator[Still | Sound]:
+    file = part.attachment
+    match file.kind:
+        case "image":
+            yield from stills.of_picture(part, _APPETITE)
+        case "video":
+            count = part.view.frames or min(max(math.ceil(file.duration), _LEAST_FRAMES), _MOST_FRAMES)
+            yield from stills.of_video(part, count, _APPETITE)
+        case "document":
+            yield from (stills.of_page(part, page, _APPETITE) for page in range(1, file.pages + 1))
+        case "audio":
+            yield Sound(file, 0, file.duration)
+
+
+def _report(part: Media, stem: Path | None) -> dict[str, Any]:
+    file, parts = part.attachment, []
+    for index, content in enumerate(_contents(part)):
+        place = (
+            {"time": content.time, "page": content.page} if isinstance(content, Still) else {"time": 0.0, "page": None}
+        )
+        parts.append({"path": str(_save(content, Path(f"{stem}-{index}"))) if stem else None, **place})
+    text = texts.read(file) if file.kind == "text" else None
+    if file.format == "PDF":
+        text = "\n\n".join(pdf.page_text(file, page) for page in range(1, file.pages + 1)).strip() or None
+    sizes = {name: getattr(file, name) or None for name in ("width", "height", "duration", "pages")}
+    return {"kind": file.kind, **sizes, "text": text, "parts": parts}
+
+
+def _save(content: Still | Sound, stem: Path) -> Path:
+    path = stem.with_suffix(".png" if isinstance(content, Still) else ".wav")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, Still):
+            stills.load(content).save(path, compress_level=1, icc_profile=None)
+            return path
+        with wave.open(str(path), "wb") as out:
+            out.setparams((1, 2, RATE, 0, "NONE", ""))
+            for stretch in content.split(600):
+                out.writeframes((stretch.read() * 32767).astype("<i2").tobytes())
+    except OSError as error:
+        raise BadInput(f"{path} cannot be written: {error.strerror}. Choose another --save folder.") from error
+    return path

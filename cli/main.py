@@ -1,0 +1,49 @@
+"""Gathers the commands, and turns failures into one line on stderr."""
+
+import io
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from cli.ask import ask
+from cli.doctor import doctor
+from cli.draw import draw
+from cli.inspect import inspect
+from cli.serve import serve
+from messages.errors import PeekError
+
+app = typer.Typer(
+    help="Chat with any open vision-language model about pictures, video, sound and PDFs. With no command, serves.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (serve, ask, draw, inspect, doctor):
+    app.command()(command)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """The exit status: 2 for anything the user can put right, 1 for a failure in mid-reply."""
+    os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    logging.basicConfig(format="%(message)s")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a Windows pipe cannot take every character
+    if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help")):
+        arguments = ["serve", *arguments]
+    try:
+        return int(app(arguments, prog_name="peekchat", standalone_mode=False) or 0)
+    except PeekError as error:
+        return _complain(str(error))
+    except typer.TyperException as error:
+        return _complain(f"{error.format_message()} See peekchat --help.")
+    except (typer.Abort, KeyboardInterrupt):
+        return 130
+
+
+def _complain(message: str) -> int:
+    print(" ".join(message.split()), file=sys.stderr)
+    return 2

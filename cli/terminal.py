@@ -1,0 +1,80 @@
+"""Renders a turn's events in a terminal: the reply on stdout, all else on stderr."""
+
+import sys
+import threading
+from dataclasses import dataclass, field
+
+from rich.console import Console
+from rich.status import Status
+from rich.text import Text
+
+from chat.hearing import Hearing
+from chat.models import Models
+from chat.turn import Request, Turns
+from messages import events
+from messages.reply import Reply
+from settings import Settings
+
+
+@dataclass
+class Terminal:
+    reply: Reply
+    streams: bool
+    picture: bytes = b""
+    _console: Console = field(default_factory=lambda: Console(stderr=True, highlight=False, soft_wrap=True))
+    _status: Status | None = None
+    _printed: bool = False
+    _why: str = ""
+
+    def run(self, turns: Turns, request: Request) -> int:
+        """The exit status."""
+        self._why = turns.models.why
+        try:
+            turns.run(request, self.show, threading.Event())
+        finally:
+            self.clear()
+            if self._printed:
+                print()
+        if self.reply.error:
+            self.note(self.reply.error)
+        elif self.reply.status == "length" and self.streams:
+            self.note("The reply reached its length limit. Raise --max-tokens for more.")
+        return 1 if self.reply.error else 0
+
+    def show(self, event: events.Event) -> None:
+        before, self.reply = self.reply, self.reply.after(event)
+        match event:
+            case events.Progress(label, fraction) if self._console.is_terminal and not self._printed:
+                self._status = self._status or self._console.status("")
+                self._status.update(Text(label if fraction is None else f"{label} ({fraction:.0%})"))
+                self._status.start()
+            case events.Cut() if self._why:  # not sooner, so that a refusal is the only line
+                self.note(self._why)
+            case events.Notice(text):
+                self.note(text)
+            case events.Picture(png):
+                self.picture = png
+            case events.ReasoningDelta(text) if self.streams:
+                self.clear()
+                self._console.print(Text(text, "dim"), end="")
+            case events.TextDelta(text) if self.streams:
+                self.clear()
+                if before.reasoning and not before.text:
+                    self._console.print("\n")
+                print(text if self._printed else self.reply.text, end="", flush=True)
+                self._printed = True
+
+    def note(self, text: str) -> None:
+        sys.stdout.flush()
+        self._console.print(Text(text))
+
+    def clear(self) -> None:
+        if self._status:
+            self._status.stop()
+            self._status = None
+
+
+def start(settings: Settings) -> tuple[Turns, str]:
+    """What runs one turn outside the server, and the model for it."""
+    models = Models(settings)
+    return Turns(models, Hearing(settings)), models.first

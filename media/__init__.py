@@ -1,0 +1,1 @@
+"""Files in; upright pictures, frames, sound, pages and text out."""

@@ -1,0 +1,117 @@
+"""Opens and measures what FFmpeg reads: video and sound."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition, Stream
+
+from media.damage import damaged, decoding
+from media.limits import Limits
+from messages.errors import BadInput
+from messages.parts import Attachment, Size
+
+# Only formats that hold their own data. Playlists and scripts would make FFmpeg open other files or URLs.
+_OPTIONS = {
+    "protocol_whitelist": "file",
+    "format_whitelist": "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,dv,ivf,yuv4mpegpipe,"
+    "wav,w64,mp3,flac,aac,ac3,eac3,aiff,amr,au,caf,ape,wv",
+}
+_SIGNATURES = (b"\x1aE\xdf\xa3", b"RIFF", b"OggS", b"fLaC", b"ID3")
+_TAIL_SECONDS = 5
+
+
+def _open(file: Attachment) -> InputContainer:
+    return av.open(f"file:{file.path.absolute()}", "r", container_options=_OPTIONS, metadata_errors="ignore")
+
+
+@contextmanager
+def opened(file: Attachment) -> Iterator[InputContainer]:
+    with decoding(file, av.FFmpegError), _open(file) as container:
+        yield container
+
+
+def video_stream(container: InputContainer) -> av.VideoStream | None:
+    """Cover art does not count."""
+    return next((one for one in container.streams.video if not one.disposition & Disposition.attached_pic), None)
+
+
+def audio_stream(container: InputContainer) -> av.AudioStream | None:
+    """Phones add a spatial track that FFmpeg has no decoder for."""
+    return next((one for one in container.streams.audio if one.codec_context is not None), None)
+
+
+def decoded(container: InputContainer, stream: Stream) -> Iterator[Any]:
+    """The stream's frames from the present position. Like a player, this skips a packet that will not decode."""
+    for packet in container.demux(stream):
+        try:
+            yield from packet.decode()
+        except av.InvalidDataError:
+            continue
+
+
+def seek(container: InputContainer, stream: Stream, seconds: float) -> None:
+    container.seek(int(seconds / (stream.time_base or 1)), stream=stream)
+
+
+def first_frame(file: Attachment, container: InputContainer) -> Any:
+    """Times count from this frame: a camcorder's clock, or a lossless cut, does not start at zero."""
+    stream = video_stream(container) or audio_stream(container)
+    if stream is None or stream.codec_context is None:
+        raise BadInput(f"{file.name} holds no video or sound in a supported codec. Convert it to MP4.")
+    frame = next(decoded(container, stream), None)
+    if frame is None or frame.time is None:
+        raise damaged(file)
+    return frame
+
+
+def display_size(stream: av.VideoStream, frame: av.VideoFrame) -> Size:
+    width = max(1, round(frame.width * (stream.sample_aspect_ratio or 1)))
+    return (frame.height, width) if round(frame.rotation / 90) % 2 else (width, frame.height)
+
+
+def measure(file: Attachment, head: bytes, limits: Limits) -> Attachment | None:
+    """None if FFmpeg does not know the format."""
+    try:
+        container = _open(file)
+    except av.FFmpegError as error:
+        if head.startswith(_SIGNATURES) or head[4:8] == b"ftyp":
+            raise damaged(file) from error
+        return None
+    with decoding(file, av.FFmpegError), container:
+        declared = (container.duration or 0) / av.time_base
+        limits.check_duration(file.name, declared)
+        video, audio = video_stream(container), audio_stream(container)
+        if video and video.codec_context:
+            limits.check_pixels(file.name, video.width, video.height)
+        first = first_frame(file, container)
+        width, height = display_size(video, first) if video else (0, 0)
+        file = replace(file, format=container.format.name, width=width, height=height, has_sound=audio is not None)
+    ends = _ends(file, first.time + declared - _TAIL_SECONDS) if video and declared > _TAIL_SECONDS else {}
+    ends = ends if "video" in ends else _ends(file, None)
+    if not ends or (video and max(ends.values()) - min(first.time, 0) < 0.9 * declared - 1):
+        raise damaged(file)
+    duration = max(ends["video" if video else "audio"] - first.time, 0.001)
+    limits.check_duration(file.name, duration)
+    return replace(file, kind="video" if video else "audio", duration=round(duration, 3))
+
+
+def _ends(file: Attachment, after: float | None) -> dict[str, float]:
+    """When the picture and the sound really end, from packets alone. Headers may guess it, or lack it."""
+    ends: dict[str, float] = {}
+    with opened(file) as container:
+        streams: list[Stream] = [one for one in (video_stream(container), audio_stream(container)) if one]
+        try:
+            if after is not None:
+                seek(container, streams[0], after)
+            for packet in container.demux(streams):
+                stamp = packet.dts if packet.pts is None else packet.pts
+                if stamp is not None and packet.time_base and not packet.is_discard:
+                    end = float((stamp + (packet.duration or 0)) * packet.time_base)
+                    ends[packet.stream.type] = max(end, ends.get(packet.stream.type, end))
+        except av.FFmpegError:
+            pass  # what was read stands, and the caller judges whether it is enough
+    return ends

@@ -1,0 +1,72 @@
+"""PDF pages as pictures and as text."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import Any
+
+import pypdfium2
+from PIL import Image
+
+from media.damage import damaged
+from media.limits import Limits
+from messages.errors import BadInput
+from messages.parts import Attachment, Region, Size
+
+PAGE_SIDE = 1536
+"""A page's long side in pixels: about 135 dpi on A4, at which 8-point type is legible."""
+
+_pdfium = threading.Lock()  # PDFium is not thread-safe, even across documents
+
+
+@contextmanager
+def _opened(file: Attachment) -> Iterator[Any]:
+    try:
+        with _pdfium, closing(pypdfium2.PdfDocument(file.path)) as document:
+            document.init_forms()  # or filled-in fields are drawn empty
+            yield document
+    except (pypdfium2.PdfiumError, FileNotFoundError) as error:
+        if "password" in str(error).lower():
+            raise BadInput(f"{file.name} needs a password. Open it and save a copy without one.") from error
+        raise damaged(file) from error
+
+
+def _size(page: Any) -> Size:
+    width, height = page.get_size()
+    scale = PAGE_SIDE / max(width, height, 1)
+    return max(1, round(width * scale)), max(1, round(height * scale))
+
+
+def measure(file: Attachment, limits: Limits) -> Attachment:
+    with _opened(file) as document:
+        limits.check_pages(file.name, len(document))
+        width, height = _size(document[0])
+        return replace(file, kind="document", format="PDF", pages=len(document), width=width, height=height)
+
+
+def page_size(file: Attachment, page: int) -> Size:
+    with _opened(file) as document:
+        return _size(document[page - 1])
+
+
+def render(file: Attachment, page: int, region: Region, size: Size) -> Image.Image:
+    """Draws only the region, so a crop gains real resolution."""
+    left, top, right, bottom = region
+    with _opened(file) as document:
+        sheet = document[page - 1]
+        width, height = sheet.get_size()
+        margins = (left * width, (1 - bottom) * height, (1 - right) * width, top * height)
+        scale = max(size[0] / (width * (right - left)), size[1] / (height * (bottom - top)))
+        picture: Image.Image = sheet.render(scale=scale, crop=margins).to_pil().convert("RGB")
+    # PDFium rounds the size up, and the crop inwards.
+    canvas = Image.new("RGB", size, "white")
+    canvas.paste(picture)
+    return canvas
+
+
+def page_text(file: Attachment, page: int) -> str:
+    with _opened(file) as document:
+        text: str = document[page - 1].get_textpage().get_text_range()
+    # PDFium marks a hyphen at the end of a line with U+FFFE or U+0002.
+    return text.replace("\r\n", "\n").replace("\ufffe", "").replace("\x02", "").replace("\x00", "").strip()

@@ -1,0 +1,88 @@
+"""Attachments in forms that every browser shows: a JPEG for a look, an MP4 to play."""
+
+import io
+from collections.abc import Iterator
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+from PIL import Image
+
+from media import containers, pictures, stills, video
+from media.sound import RATE, Sound
+from messages.errors import BadInput
+from messages.parts import Attachment, Media, View
+
+_PLAYED_AS_IS = {
+    "mov": ("video/mp4", {"h264", "aac", "mp3float"}),
+    "matroska": ("video/webm", {"vp8", "vp9", "opus", "vorbis"}),
+    "mp3": ("audio/mpeg", {"mp3float"}),
+    "flac": ("audio/flac", {"flac"}),
+    "wav": ("audio/wav", {"pcm_s16le"}),
+}
+_COPY_SIDE, _COPY_RATE = 960, 24
+
+
+def preview(file: Attachment, side: int, *, page: int = 1, time: float = 0.0) -> bytes:
+    """An upright JPEG with about as many pixels as a square of `side`, or fewer."""
+    part, appetite = Media(file, View(max_pixels=side * side)), stills.Appetite(side * side)
+    if file.kind == "document" and 1 <= page <= file.pages:
+        still = stills.of_page(part, page, appetite)
+    elif file.kind == "video":
+        still = stills.of_frame(part, time, appetite)
+    elif file.kind == "image":
+        still = stills.of_whole(part, appetite)
+    else:
+        raise BadInput(f"{file.name} has no such picture.")
+    picture, out = stills.load(still).copy(), io.BytesIO()
+    picture.thumbnail((65000, 65000))  # JPEG's limit
+    picture.save(out, "JPEG", quality=90)
+    return out.getvalue()
+
+
+def playable_type(file: Attachment) -> str | None:
+    """The media type to serve the original with, or None if browsers need a copy."""
+    mime, codecs = _PLAYED_AS_IS.get(file.format.partition(",")[0], (None, set()))
+    if mime is None:
+        return None
+    with containers.opened(file) as container:
+        picture, sound = containers.video_stream(container), containers.audio_stream(container)
+        if picture and picture.codec_context.pix_fmt not in ("yuv420p", "yuvj420p"):
+            return None
+        # A browser's own recording declares no duration, and cannot be sought in.
+        known = all(stream.codec_context.name in codecs for stream in (picture, sound) if stream)
+        return mime if known and container.duration else None
+
+
+def write_playable(file: Attachment, target: Path) -> None:
+    """H.264 and AAC, upright and tone-mapped, on the clock that the model's frames use."""
+    with av.open(str(target), "w", format="mp4", container_options={"movflags": "faststart"}) as out:
+        picture = out.add_stream("libx264", _COPY_RATE, {"preset": "veryfast"}) if file.kind == "video" else None
+        sound = out.add_stream("aac", RATE, layout="mono") if file.has_sound else None
+        if picture:
+            shrink = max(1, max(file.width, file.height) / _COPY_SIDE)
+            picture.width, picture.height = (max(2, int(side / shrink) // 2 * 2) for side in (file.width, file.height))
+            picture.codec_context.time_base = Fraction(1, 1000)
+            for frame in _frames(file, shrink):
+                out.mux(picture.encode(frame))
+            out.mux(picture.encode())
+        if sound:
+            for stretch in Sound(file, 0, file.duration).split(300):
+                samples = av.AudioFrame.from_ndarray(stretch.read()[np.newaxis], "fltp", "mono")
+                samples.sample_rate = RATE
+                out.mux(sound.encode(samples))
+            out.mux(sound.encode())
+
+
+def _frames(file: Attachment, shrink: float) -> Iterator[av.VideoFrame]:
+    def timed(picture: Image.Image, seconds: float) -> av.VideoFrame:
+        frame = av.VideoFrame.from_ndarray(np.asarray(picture))
+        frame.pts, frame.time_base = round(seconds * 1000), Fraction(1, 1000)
+        return frame
+
+    looks = np.arange(0, file.duration, 1 / _COPY_RATE).tolist()
+    for time, picture in video.frames_at(file, looks, shrink=shrink):
+        yield timed(picture, time)
+    if file.format in pictures.ANIMATIONS and looks[-1] > time + 0.01:
+        yield timed(picture, looks[-1])  # or a long last frame would end at once

@@ -1,0 +1,76 @@
+"""Text files, in the encodings that editors and spreadsheets write."""
+
+import codecs
+import re
+from dataclasses import replace
+
+from charset_normalizer import from_bytes
+
+from media.damage import decoding
+from messages.parts import Attachment
+
+MOST_BYTES = 4_000_000
+"""As much as is ever read: about a million tokens."""
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_CONTROL = re.compile(r"[\x00-\x06\x0e-\x19\x1c-\x1f]")
+_LEGACY = ["cp1252", "cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "gb18030", "big5", "cp949"]
+
+
+def _decode(data: bytes, encoding: str, errors: str = "strict") -> str:
+    """Unlike `bytes.decode`, this accepts data that ends in the middle of a character."""
+    return codecs.getincrementaldecoder(encoding)(errors).decode(data)
+
+
+def _unicode_encoding(data: bytes) -> str | None:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    # Without a mark, UTF-16 shows as a zero in every other byte.
+    for encoding, high, low in (("utf-16-le", data[1::2], data[::2]), ("utf-16-be", data[::2], data[1::2])):
+        if high.count(0) > 0.6 * len(high) and low.count(0) < 0.05 * len(low):
+            return encoding
+    return None
+
+
+def looks_like_text(head: bytes) -> bool:
+    try:
+        text = _decode(head, _unicode_encoding(head) or "latin-1")
+    except UnicodeError:
+        return False
+    return len(_CONTROL.findall(text.rstrip("\x00"))) <= len(text) // 2000
+
+
+def _encoding(data: bytes) -> str:
+    if encoding := _unicode_encoding(data):
+        return encoding
+    text = _decode(data, "utf-8", "replace")
+    if text.count("\ufffd") <= len(re.findall(r"[^\x00-\x7f]", text)) // 10:
+        return "utf-8"
+    # Western text has its accents among ASCII letters, and a detector misjudges short samples of it.
+    # Other scripts come in runs of high bytes.
+    runs = re.findall(rb"[\x80-\xff]+", data)
+    if sum(len(run) for run in runs if len(run) > 2) < sum(map(len, runs)) / 3:
+        return "cp1252"
+    best = from_bytes(data, cp_isolation=_LEGACY).best()
+    return best.encoding if best else "cp1252"
+
+
+def _bytes(file: Attachment) -> bytes:
+    with decoding(file, FileNotFoundError), file.path.open("rb") as stream:
+        return stream.read(MOST_BYTES)
+
+
+def measure(file: Attachment) -> Attachment:
+    return replace(file, kind="text", format=_encoding(_bytes(file)))
+
+
+def read(file: Attachment) -> str:
+    text = _decode(_bytes(file), file.format, "replace").lstrip("\ufeff").rstrip("\x00\x1a")
+    return re.sub(r"\r+\n|\r", "\n", text)

@@ -1,0 +1,103 @@
+"""Frames with their true times, found by seeking."""
+
+from collections.abc import Iterator, Sequence
+
+import av
+import numpy as np
+from av.container import InputContainer
+from PIL import Image
+
+from media import colour, containers, pictures
+from media.damage import damaged
+from messages.parts import Attachment
+
+_EPSILON = 1e-4
+
+
+def even_times(start: float, end: float, count: int) -> list[float]:
+    """The middles of equal stretches, which keeps clear of fades at either end."""
+    return [start + (end - start) * (index + 0.5) / count for index in range(count)]
+
+
+def frames_at(
+    file: Attachment, times: Sequence[float], *, shrink: float = 1, slack: float = 0
+) -> Iterator[tuple[float, Image.Image]]:
+    """The upright frames on show at the rising `times`, each once, with the time at which it appears.
+
+    They may come up to `shrink` times smaller. A key frame up to `slack` seconds early will do, which saves
+    decoding the frames after it.
+    """
+    if file.format in pictures.ANIMATIONS:
+        yield from pictures.animation_frames(file, times)
+        return
+    with containers.opened(file) as container:
+        cursor, last = _Cursor(file, container), None
+        for time in times:
+            frame = cursor.frame_at(time, slack)
+            if frame.pts != last:
+                last = frame.pts
+                yield round(cursor.time(frame), 4), _upright(file, frame, shrink)
+
+
+class _Cursor:
+    """A position in a video that moves forward by decoding or by seeking, whichever is less work."""
+
+    def __init__(self, file: Attachment, container: InputContainer) -> None:
+        stream = containers.video_stream(container)
+        if stream is None:
+            raise damaged(file)
+        stream.thread_type = "AUTO"
+        self._file, self._container, self._stream = file, container, stream
+        self._frames = self._decode()
+        self._current = self._next_or_fail()
+        self._ahead: av.VideoFrame | None = None
+        self._origin = self._current.time or 0.0
+        self._key_gap = 1.0  # the longest way yet from a seek's landing to its target
+
+    def time(self, frame: av.VideoFrame) -> float:
+        return (frame.time or 0.0) - self._origin
+
+    def _decode(self) -> Iterator[av.VideoFrame]:
+        return (frame for frame in containers.decoded(self._container, self._stream) if frame.time is not None)
+
+    def _next_or_fail(self) -> av.VideoFrame:
+        frame = next(self._frames, None)
+        if frame is None:
+            raise damaged(self._file)
+        return frame
+
+    def frame_at(self, time: float, slack: float) -> av.VideoFrame:
+        if time - self.time(self._current) > self._key_gap:
+            self._seek(time)
+            if time - self.time(self._current) <= slack:
+                return self._current
+        self._ahead = self._ahead or next(self._frames, None)
+        while self._ahead is not None and self.time(self._ahead) <= time + _EPSILON:
+            self._current, self._ahead = self._ahead, next(self._frames, None)
+        return self._current
+
+    def _seek(self, time: float) -> None:
+        """Without an index (MPEG-TS), a seek can land past the key frame that it needs. Then go further back."""
+        back, self._ahead = 0.0, None
+        while back < time:
+            containers.seek(self._container, self._stream, self._origin + time - back)
+            self._frames = self._decode()
+            frame = next(self._frames, None)
+            if frame is not None and self.time(frame) <= time + _EPSILON:
+                self._current, self._key_gap = frame, max(self._key_gap, time - self.time(frame))
+                return
+            back = max(1, 2 * back)
+        containers.seek(self._container, self._stream, max(self._origin - 2, 0))
+        self._frames = self._decode()
+        self._current, self._key_gap = self._next_or_fail(), max(self._key_gap, time)
+
+
+def _upright(file: Attachment, frame: av.VideoFrame, shrink: float) -> Image.Image:
+    turns = round(frame.rotation / 90) % 4
+    width, height = (max(1, round(side / max(shrink, 1))) for side in (file.width, file.height))
+    if turns % 2:
+        width, height = height, width
+    hdr = frame.color_trc in (colour.PQ, colour.HLG)
+    pixels = frame.reformat(width, height, "rgb48le" if hdr else "rgb24", interpolation="BICUBIC").to_ndarray()
+    picture = colour.tone_map(pixels.astype(np.uint16), frame.color_trc) if hdr else Image.fromarray(pixels)
+    return picture.rotate(90 * turns, expand=True) if turns else picture

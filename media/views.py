@@ -1,0 +1,45 @@
+"""Checks a view against the attachment that it is of."""
+
+import math
+import re
+
+from messages.errors import BadInput
+from messages.parts import Media
+from messages.units import clock, counted
+
+MOST_FRAMES = 768
+
+
+def page_numbers(part: Media) -> list[int]:
+    """The pages that the view keeps, in order."""
+    file, wanted = part.attachment, set[int]()
+    if not part.view.pages.strip():
+        return list(range(1, file.pages + 1))
+    for entry in re.sub(r"\s*[-–]\s*", "-", part.view.pages).replace(",", " ").split() or [""]:
+        found = re.fullmatch(r"(\d{1,9})(-(\d{0,9}))?", entry)
+        if not found:
+            raise BadInput(f'"{part.view.pages[:40]}" is not a list of pages. Write it like 1-3, 7.')
+        first = int(found[1])
+        last = int(found[3] or file.pages) if found[2] else first
+        if not 1 <= first <= last <= file.pages:
+            raise BadInput(f"{file.name} has {counted(file.pages, 'page')}, so {entry} is not a range of them.")
+        wanted.update(range(first, last + 1))
+    return sorted(wanted)
+
+
+def check_view(part: Media) -> None:
+    file, view = part.attachment, part.view
+    if view.crop and not (0 <= view.crop[0] < view.crop[2] <= 1 and 0 <= view.crop[1] < view.crop[3] <= 1):
+        raise BadInput(f"The region of {file.name} must be left, top, right and bottom, as fractions from 0 to 1.")
+    if view.max_pixels is not None and view.max_pixels < 1024:
+        raise BadInput("The pixel bound must be 1024 or more.")
+    if file.kind in ("video", "audio"):
+        start, end = part.span
+        if not 0 <= start < end or view.end == 0:
+            raise BadInput(f"{file.name} is {clock(file.duration, tenths=True)} long. Choose a time range inside it.")
+    if view.frames is not None and not 1 <= view.frames <= MOST_FRAMES:
+        raise BadInput(f"The number of frames must be from 1 to {MOST_FRAMES}.")
+    if view.fps is not None and not (math.isfinite(view.fps) and view.fps > 0):
+        raise BadInput("The frame rate must be above 0.")
+    if file.kind == "document":
+        page_numbers(part)

@@ -1,0 +1,27 @@
+"""Failures whose text is written for the user: what happened, to which thing, and what to do next."""
+
+
+class PeekError(Exception):
+    """Its message is one line, safe to show as it is."""
+
+
+class BadInput(PeekError):
+    """A file, option or message that cannot be used."""
+
+
+class NotFound(BadInput):
+    """An id that does not exist, or that belongs to someone else. The two are not told apart."""
+
+
+class ContextOverflow(BadInput):
+    """A prompt longer than the model's context."""
+
+
+class ModelError(PeekError):
+    """A model that cannot be fetched, loaded or run."""
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error, short enough to quote inside one of ours."""
+    lines = str(error).strip().splitlines()
+    return lines[0][:300] if lines else type(error).__name__

@@ -1,0 +1,44 @@
+"""How a reply is to be made, and what a model is able to do."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+REPLY_TOKENS = 1024
+THINKING_TOKENS = 2048
+
+Grounding = Literal["unit", "thousandths", "pixels", "patches"]
+"""The space of a reply's coordinates: 0 to 1, 0 to 1000, received pixels, or Kosmos-2's 32x32 grid."""
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    """None means the checkpoint's own default."""
+
+    max_tokens: int | None = None
+    """Reasoning counts towards it. The default leaves REPLY_TOKENS after the thinking budget."""
+    temperature: float | None = None
+    top_p: float | None = None
+    repetition_penalty: float | None = None
+    seed: int | None = None
+    thinking: bool = False
+    thinking_budget: int = THINKING_TOKENS
+    prefill: str = ""
+    """The start of the reply. The stream holds only what follows it."""
+    draw: bool = False
+    """Answer the last message with a picture."""
+    guidance: float = 5.0
+    top_logprobs: int | None = None
+    """When set, each token is followed by a Logprobs event with this many alternatives."""
+    owner: str = ""
+    """Whose prefix cache may be used."""
+
+
+@dataclass(frozen=True, slots=True)
+class Capabilities:
+    context: int
+    sees: bool = True
+    hears: bool = False
+    draws: bool = False
+    keeps_history: bool = True
+    thinking: Literal["never", "optional", "always"] = "never"
+    grounding: Grounding | None = None

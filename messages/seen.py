@@ -1,0 +1,65 @@
+"""What a model receives of an attachment, and where a reply points in it."""
+
+from dataclasses import dataclass
+
+from messages.parts import WHOLE, Kind, Region, Size, Speech, View
+
+
+@dataclass(frozen=True, slots=True)
+class Shot:
+    """One picture that reaches the model: a photo, a slice of one, a frame or a page."""
+
+    source: Size
+    """The original's pixels inside `region`."""
+    received: Size
+    rows: int = 1
+    columns: int = 1
+    overview: bool = False
+    """Whether a one-tile copy of the whole goes with the tiles."""
+    region: Region = WHOLE
+    """Reaches past 1 where a thin picture was padded."""
+    time: float | None = None
+    page: int | None = None
+
+    @property
+    def scale(self) -> float:
+        """Received size over original size, along the side that lost most."""
+        return min(self.received[0] / self.source[0], self.received[1] / self.source[1])
+
+
+@dataclass(frozen=True, slots=True)
+class Seen:
+    """What one model receives for one media part."""
+
+    name: str
+    kind: Kind
+    width: int = 0
+    height: int = 0
+    tokens: int = 0
+    shots: tuple[Shot, ...] = ()
+    speech: tuple[Speech, ...] = ()
+    text: str = ""
+    """A text file's content, or a PDF's text layer, as far as it is sent."""
+    summary: str = ""
+    """What was chosen, such as "8 frames from 0:00 to 0:30"."""
+    warnings: tuple[str, ...] = ()
+    """A few words each, for a chip: shrunk to less than half, pages or frames left out."""
+    notices: tuple[str, ...] = ()
+    """A sentence for each thing that the model does not get."""
+    attachment: str = ""
+    """The attachment's id in the store."""
+    view: View = View()
+    accompanied: bool = False
+    """Whether its message has other pictures, which makes some models take it smaller."""
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """A box (x1, y1, x2, y2) or a point (x, y) from a reply, in the pixels of the upright original."""
+
+    label: str
+    pixels: tuple[int, ...]
+    name: str
+    size: Size
+    attachment: str = ""
+    page: int | None = None

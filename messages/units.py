@@ -1,0 +1,22 @@
+"""Quantities as people read them."""
+
+
+def clock(seconds: float, *, tenths: bool = False) -> str:
+    """1:23, or 1:02:03 past an hour."""
+    whole, tenth = divmod(int(seconds * 10 + 1e-6), 10)
+    hours, minutes, rest = whole // 3600, whole // 60 % 60, whole % 60
+    text = f"{hours}:{minutes:02}:{rest:02}" if hours else f"{minutes}:{rest:02}"
+    return f"{text}.{tenth}" if tenths else text
+
+
+def byte_size(count: float) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.{0 if count >= 1e7 else 1}f} MB"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def short_name(model: str) -> str:
+    """A Hub id or a folder without its owner or parents."""
+    return model.replace("\\", "/").rstrip("/").rpartition("/")[2]

@@ -1,0 +1,1 @@
+"""Messages to native formats, and replies to reasoning, text and boxes. Values in, values out."""

@@ -1,0 +1,25 @@
+"""Keeps a typed `<image>` or `<|im_end|>` as text, by swapping it for a sentinel while the template runs."""
+
+import re
+from collections.abc import Iterable
+
+_START, _END = "\U000ffff0", "\U000ffff1"  # private use; typed ones are swapped like any other literal
+SENTINEL = re.compile(f"{_START}([0-9a-f]+){_END}")
+
+
+class Literals:
+    def __init__(self, literals: Iterable[str]) -> None:
+        longest_first = sorted({*literals, _START, _END} - {""}, key=len, reverse=True)
+        self._pattern = re.compile("|".join(map(re.escape, longest_first)))
+
+    def hide(self, text: str) -> str:
+        return self._pattern.sub(lambda found: f"{_START}{found[0].encode().hex()}{_END}", text)
+
+
+def reveal(text: str) -> str:
+    return SENTINEL.sub(lambda found: bytes.fromhex(found[1]).decode(), text)
+
+
+def defuse(text: str) -> str:
+    """For a processor that tokenizes by itself: each literal comes back with a zero-width space in it."""
+    return SENTINEL.sub(lambda found: (literal := reveal(found[0]))[0] + "\u200b" + literal[1:], text)

@@ -1,0 +1,117 @@
+"""Every option, once. Each field is a flag, a PEEKCHAT_* variable and a line of help."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import platformdirs
+from pydantic import Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from media.limits import Limits
+from media.views import MOST_FRAMES
+from messages.errors import BadInput
+from messages.options import REPLY_TOKENS, THINKING_TOKENS, Options
+from messages.parts import Detail, View
+
+Group = Literal["Model", "Reply", "Drawing", "Media", "Limits", "Server"]
+_LIMITS = Limits()
+
+
+def _option(group: Group, default: Any, description: str, **bounds: Any) -> Any:
+    return Field(default, description=description, json_schema_extra={"group": group}, **bounds)
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="PEEKCHAT_", env_ignore_empty=True, frozen=True, allow_inf_nan=False)
+
+    model: Annotated[list[str], NoDecode] = _option(
+        "Model", [], "Hub id (with an optional @revision) or folder. Repeat it to offer several; the first is loaded."
+    )
+    precision: Literal["auto", "fp32", "bf16", "fp16", "int8", "nf4"] = _option(
+        "Model", "auto", "auto is what the device runs fastest, or nf4 on a GPU too small for 16 bits."
+    )
+    device: str = _option("Model", "auto", "auto, cpu, cuda (all GPUs), cuda:N or mps.")
+    context: int | None = _option("Model", None, "Context in tokens. By default the model's own, up to 32768.", ge=64)
+    cache_mb: float | None = _option(
+        "Model", None, "Memory for cached pictures and prefixes. By default a third of what is free, up to 8000.", ge=0
+    )
+    whisper: str = _option(
+        "Model", "openai/whisper-base", "The checkpoint that transcribes for a model that cannot hear, or off."
+    )
+
+    system: str = _option("Reply", "", "System prompt.")
+    max_tokens: int | None = _option(
+        "Reply", None, f"Longest reply, reasoning included. By default {REPLY_TOKENS} plus any thinking budget.", ge=1
+    )
+    temperature: float | None = _option("Reply", None, "0 is greedy. By default the model's own.", ge=0, le=5)
+    top_p: float | None = _option("Reply", None, "Nucleus sampling. By default the model's own.", gt=0, le=1)
+    repetition_penalty: float | None = _option("Reply", None, "1 is none. By default the model's own.", ge=0.5, le=3)
+    seed: int | None = _option("Reply", None, "Makes sampling repeatable.", ge=0, lt=2**63)
+    thinking: bool = _option("Reply", False, "Let a model that can reason do so before it answers.")
+    thinking_budget: int = _option("Reply", THINKING_TOKENS, "Tokens of reasoning before it must answer.", ge=0)
+    prefill: str = _option("Reply", "", "The start of the reply, which the model continues.")
+
+    guidance: float = _option("Drawing", Options().guidance, "How closely a drawing follows its words.", ge=0, le=30)
+
+    detail: Detail = _option("Media", "auto", "low is the smallest size, auto the picture's own, high the authors'.")
+    max_pixels: int | None = _option("Media", None, "The most pixels of one picture or frame.", ge=1024)
+    frames: int | None = _option(
+        "Media", None, "Frames per video. By default what the budget holds.", ge=1, le=MOST_FRAMES
+    )
+    media_tokens: int | None = _option(
+        "Media", None, "Token budget of one video, PDF, recording or text file. By default set by the device.", ge=64
+    )
+
+    max_file_mb: float = _option("Limits", _LIMITS.file_mb, "Largest file.", gt=0)
+    max_megapixels: float = _option("Limits", _LIMITS.megapixels, "Largest picture or frame.", gt=0)
+    max_duration: float = _option("Limits", _LIMITS.duration, "Longest video or sound, in seconds.", gt=0)
+    max_pages: int = _option("Limits", _LIMITS.pages, "Most pages in a document.", ge=1)
+    max_files: int = _option("Limits", _LIMITS.files, "Most files in one message.", ge=1)
+
+    host: str = _option("Server", "127.0.0.1", "The address to listen on.")
+    port: int | None = _option("Server", None, "By default the first free one from 7860.", ge=1, le=65535)
+    data_dir: Path | None = _option("Server", None, "Where conversations are kept. By default your user data folder.")
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _split_models(cls, value: object) -> object:
+        return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
+
+    @property
+    def data_folder(self) -> Path:
+        return self.data_dir.expanduser() if self.data_dir else platformdirs.user_data_path("peekchat", appauthor=False)
+
+    @property
+    def is_private(self) -> bool:
+        """Whether only this machine's user can reach the page."""
+        return self.host in ("127.0.0.1", "localhost", "::1")
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.max_file_mb, self.max_megapixels, self.max_duration, self.max_pages, self.max_files)
+
+    @property
+    def view(self) -> View:
+        return View(detail=self.detail, max_pixels=self.max_pixels, frames=self.frames)
+
+    @property
+    def options(self) -> Options:
+        shared = {name for name in Options.__dataclass_fields__ if name in Settings.model_fields}
+        return Options(**self.model_dump(include=shared))
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def read_settings(given: dict[str, Any], *, as_flags: bool = True) -> Settings:
+    """`given` wins over the variables, which win over the defaults."""
+    try:
+        return Settings(**given)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = str(problem["loc"][0])
+        where = flag(name) if as_flags else f"The setting for {name.replace('_', ' ')}"
+        where = where if name in given else f"PEEKCHAT_{name.upper()}"
+        rule = problem["msg"].replace("Input should", "it should")
+        raise BadInput(f"{where} cannot be {str(problem['input'])[:40]!r}: {rule}.") from None

@@ -1,0 +1,293 @@
+"""What every family with a chat template promises. A new family needs one row in FAMILIES."""
+
+import threading
+from dataclasses import dataclass, replace
+from itertools import product
+
+import bitsandbytes
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from backends.local import families
+from messages.events import Failed, Finished, Progress, Tally, TextDelta
+from messages.options import Options
+from tests.support.files import INPUTS, assistant, media, noise, pattern, picture, system, user, write_sound, write_video
+from tests.support.running import Stock, answer, assert_same_logits, loaded, scripted, uncached
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    stock: bool = True
+    """Whether transformers can run the checkpoint as it is. The Ovis rows have the authors' outputs instead."""
+    sees: bool = True
+    crops: bool = True
+    """Whether the cache can be cut back to any length."""
+    adds_pictures: bool = True
+    """Whether a new picture leaves the earlier turns cached."""
+
+
+FAMILIES = [
+    Row("smolvlm"),
+    Row("idefics3"),
+    Row("ovis2", stock=False),
+    Row("ovis2_5", stock=False),
+    Row("qwen2_vl"),
+    Row("qwen2_5_vl"),
+    Row("qwen3_vl"),
+    Row("qwen3_vl_moe"),
+    Row("qwen3_5", crops=False),
+    Row("qwen3_5_moe", crops=False),
+    Row("qwen2_5_omni"),
+    Row("qwen2_audio", sees=False),
+    Row("aya_vision"),
+    Row("llava_interleave"),
+    Row("pixtral"),
+    Row("mistral3"),
+    Row("mllama", adds_pictures=False),
+    Row("gemma3"),
+    Row("janus"),
+]
+
+
+def rows(wanted=lambda row: True):
+    return pytest.mark.parametrize("row", list(filter(wanted, FAMILIES)), ids=lambda row: row.name, scope="module")
+
+
+@pytest.fixture(scope="module")
+def backends():
+    return {}
+
+
+@pytest.fixture
+def backend(row, tiny, backends):
+    if row.name not in backends:
+        backends[row.name] = loaded(tiny(row.name))
+    backends[row.name].engine.forget()
+    return backends[row.name]
+
+
+@pytest.fixture
+def files(row, tmp_path):
+    """Two attachments of one size, and one of another."""
+    if row.sees:
+        return [picture(tmp_path, size, seed) for seed, size in enumerate([(320, 240), (320, 240), (400, 700)])]
+    lengths = enumerate([1, 1, 2.5])
+    return [media(write_sound(tmp_path / f"{seed}.wav", noise(seconds, seed))) for seed, seconds in lengths]
+
+
+def test_every_family_has_a_row(tiny):
+    from backends.local.checkpoint import find
+
+    covered = {find(str(tiny(row.name))).model_type for row in FAMILIES}
+    assert covered == {name for name, family in families.known().items() if family.cached}
+
+
+@rows(lambda row: row.stock)
+def test_interleaved_turns_give_the_ids_and_logits_of_the_stock_recipe(row, backend, files, tiny):
+    one, two, three = (replace(part, view=replace(part.view, detail="high")) for part in files)
+    chat = [
+        user("Hello."),
+        assistant("Hi."),
+        user(one, "What is this?"),
+        assistant("A pattern."),
+        user("Is", two, "like", three, "?"),
+        assistant("No."),
+        user("Why not?"),
+    ]
+    sounds = {} if row.sees else {
+        part: {"type": "audio", "audio": noise(part.attachment.duration, seed)} for seed, part in enumerate([one, two, three])
+    }
+    stock = Stock(tiny(row.name))
+    for length in (1, 3, 5, 7):  # each turn runs on the cache that the one before left
+        inputs = stock.inputs(chat[:length], sounds)
+        assert backend.render(chat[:length], Options()).input_ids == inputs["input_ids"][0].tolist()
+        assert_same_logits(answer(backend, chat[:length]).logprobs, stock.logprobs(inputs))
+
+
+@rows()
+def test_follow_up_gives_the_same_logits_with_and_without_the_cache(row, backend, files):
+    chat = [system("Be brief."), user(files[0], "What is this?")]
+    first = answer(backend, chat, max_tokens=8)
+    chat += [assistant(first.reply.text or "Nothing."), user("Are you sure?")]
+    second = answer(backend, chat)
+    assert second.reply.usage.cached_tokens > first.reply.seen[0].tokens
+    chat += [assistant("Yes."), user("And", files[2], "?")]
+    third = answer(backend, chat)
+    assert (third.reply.usage.cached_tokens > second.reply.usage.cached_tokens) == row.adds_pictures
+    assert_same_logits(third.logprobs, uncached(backend, chat).logprobs)
+    assert_same_logits(second.logprobs, uncached(backend, chat[:4]).logprobs)
+
+
+@rows()
+def test_chats_a_b_a_with_files_of_one_size_do_not_mix(backend, files):
+    a, b = ([user(part, "What is this?")] for part in files[:2])
+    first_a, first_b = answer(backend, a), answer(backend, b)
+    answer(backend, [user("Another", files[2], "size.")])
+    assert (first_a.logprobs[0] - first_b.logprobs[0]).abs().max() > 1e-2
+    a += [assistant("A pattern."), user("Go on.")]
+    again = answer(backend, a)
+    assert again.reply.usage.cached_tokens > first_a.reply.seen[0].tokens
+    assert_same_logits(again.logprobs, uncached(backend, a).logprobs)
+    assert_same_logits(first_b.logprobs, uncached(backend, b).logprobs)
+
+
+@rows()
+def test_an_edit_and_a_retry_reuse_what_comes_before_them(backend, files):
+    opening = [user(files[0], "What is this?"), assistant("A pattern.")]
+    tokens = answer(backend, opening[:1]).reply.seen[0].tokens
+    answer(backend, [*opening, user("Which colours does it have? " * 4)])
+    edited = [*opening, user("Which shapes?")]
+    got, retried = answer(backend, edited), answer(backend, edited)
+    assert retried.reply.usage.cached_tokens > got.reply.usage.cached_tokens > tokens
+    want = uncached(backend, edited).logprobs
+    assert_same_logits(got.logprobs, want)
+    assert_same_logits(retried.logprobs, want)
+
+
+@rows()
+def test_another_owner_gets_no_cached_prefix_and_no_file_is_encoded_twice(backend, files, monkeypatch):
+    chat = [user(files[0], "What is this?")]
+    mine = answer(backend, chat, owner="me")
+    monkeypatch.setattr(backend.family, "encode", None)
+    theirs = answer(backend, chat, owner="them")
+    assert theirs.reply.usage.cached_tokens == 0
+    assert_same_logits(theirs.logprobs, mine.logprobs)
+
+
+@rows()
+def test_a_long_prompt_fed_in_chunks_gives_the_logits_of_one_pass(backend, files, monkeypatch):
+    chat = [user("Look. " * 30, files[0], "And. " * 30, files[2], "Compare them. " * 20)]
+    monkeypatch.setattr(backend.engine, "_chunk", 10**6)
+    whole = uncached(backend, chat)
+    monkeypatch.setattr(backend.engine, "_chunk", 50)
+    assert_same_logits(uncached(backend, chat).logprobs, whole.logprobs)
+
+
+@rows(lambda row: row.sees)
+@pytest.mark.parametrize("detail", ["low", "auto"])
+def test_planned_tokens_are_the_tokens_fed(backend, tmp_path, detail):
+    def fed(size):
+        reply = answer(backend, [user(picture(tmp_path, size, 0, detail=detail), "What?")], max_tokens=1).reply
+        return reply.usage.prompt_tokens, reply.seen[0].tokens
+
+    (small_fed, small_planned), (large_fed, large_planned) = fed((200, 120)), fed((1100, 700))
+    bare = len(backend.render([user("What?")], Options()).input_ids)
+    assert large_fed - small_fed == large_planned - small_planned
+    assert -1 <= small_fed - bare - small_planned <= 2  # the markers or newline that the template adds
+
+
+@rows(lambda row: row.sees)
+def test_the_pixels_shown_are_the_picture_at_the_planned_size(backend, tmp_path):
+    message, source = user(picture(tmp_path, (1120, 560), 3)), pattern((1120, 560), 3)
+    [shot], shown = backend.plan(message)[0].shots, backend.pixels(message, 0, 0)
+    assert shown.size == shot.received
+    # Some models pad a tile above and below, so look along the middle of each.
+    for down, column, across in product(range(shot.rows), range(shot.columns), (0.3, 0.5, 0.7)):
+        x, y = (column + across) / shot.columns, (down + 0.5) / shot.rows
+        got, want = (one.getpixel((int(x * one.width), int(y * one.height))) for one in (shown, source))
+        assert np.abs(np.subtract(got, want)).max() < 12
+
+
+@rows(lambda row: row.sees)
+def test_pictures_and_video_share_a_conversation(backend, files, tmp_path):
+    clip = media(write_video(tmp_path / "clip.mov", [pattern((160, 120), seed) for seed in range(3)]), frames=3)
+    chat = [user(files[0], "What is this?")]
+    answer(backend, chat)
+    chat += [assistant("A pattern."), user("And", clip, "with", files[1], "?")]
+    got = answer(backend, chat)
+    assert [shot.time for shot in got.reply.seen[1].shots] == [0, 1, 2]
+    assert_same_logits(got.logprobs, uncached(backend, chat).logprobs)
+    shown = backend.pixels(chat[-1], 0, 2)
+    assert shown.size == got.reply.seen[1].shots[2].received
+    middle = shown.getpixel((shown.width // 2, shown.height // 2))
+    assert min(np.abs(np.subtract(middle, one)).max() for one in pattern((160, 120), 2).get_flattened_data()) < 8
+
+
+@rows(lambda row: row.sees)
+def test_thin_crops_a_single_pixel_and_a_single_frame_get_an_answer(backend, tmp_path):
+    Image.new("RGB", (3, 2000), "red").save(tmp_path / "sliver.png")
+    names = ["thin-257x27.png", "thin-4020x20.png", "one-pixel.png", "frames-1.mp4"]
+    for path in [*(INPUTS / name for name in names), tmp_path / "sliver.png"]:
+        found = answer(backend, [user(media(path), "What?")], max_tokens=1)
+        assert found.reply.seen[0].shots
+        assert found.logprobs.isfinite().all()
+
+
+@rows()
+def test_typed_control_tokens_stay_text(backend, files):
+    tokenizer = backend.family.tokenizer
+    controls = [*tokenizer.get_added_vocab(), "<image>", "<video>", "</think>"]
+    typed = " ".join(controls)
+    plain, loud = (
+        backend.render([system(text), user(files[0], text), assistant("Yes."), user(text)], Options())
+        for text in ("x", typed)
+    )
+    special = set(tokenizer.get_added_vocab().values())
+    assert [one for one in loud.input_ids if one in special] == [one for one in plain.input_ids if one in special]
+    assert tokenizer.decode(loud.input_ids).count(typed) == 3
+    assert loud.prompt.count(typed) == 3
+    assert answer(backend, [user(files[0], typed)]).reply.usage.completion_tokens > 0
+
+
+@rows()
+def test_streamed_text_is_the_whole_text_and_a_stop_token_ends_it(backend, files):
+    text = "Café 你好，世界。こんにちは 👩‍👩‍👧 ok\n\n  {\"a\":1} ไทย"
+    stop = backend.family.text.ids(backend.family.stop_tokens)
+    with scripted(backend, [*backend.family.text.encode(text), min(stop)]):
+        events = list(backend.stream([user(files[0], "Say it.")], Options(temperature=0)))
+    chunks = [event.text for event in events if isinstance(event, TextDelta)]
+    assert "".join(chunks) == text
+    assert len(chunks) > 20
+    assert events[-1].reason == "stop"
+
+
+@rows()
+@pytest.mark.parametrize("moment", ["encoding", "writing"])
+def test_stop_ends_the_thread_and_leaves_the_caches_right(backend, files, moment):
+    chat = [user(files[2], "Describe it.")]
+    with scripted(backend, backend.family.text.encode("word " * 2000)):
+        stream = backend.stream(chat, Options(temperature=0, max_tokens=10_000))
+        for event in stream:
+            assert not isinstance(event, Failed | Finished)
+            if isinstance(event, Progress) if moment == "encoding" else isinstance(event, Tally) and event.usage.completion_tokens > 4:
+                break
+        stream.close()
+    assert "generate" not in [thread.name for thread in threading.enumerate()]
+    chat += [assistant("word word"), user("Go on.")]
+    got = answer(backend, chat)
+    assert got.reply.usage.cached_tokens > 0 or moment == "encoding"
+    assert_same_logits(got.logprobs, uncached(backend, chat).logprobs)
+
+
+@rows()
+def test_a_prefilled_reply_is_continued_as_if_the_model_had_written_it(backend, files):
+    chat = [user(files[0], "What is this?")]
+    started = backend.render(chat, Options(prefill="It is a"))
+    assert started.prompt.startswith(backend.render(chat, Options()).prompt)
+    assert started.prompt.endswith("It is a")
+    with scripted(backend, backend.family.text.encode(" cat")):
+        assert answer(backend, chat, prefill="It is a", max_tokens=4).reply.text == " cat"
+
+
+@rows()
+def test_sampling_follows_the_seed(backend, files):
+    chat = [user(files[0], "What is this?")]
+    first, again, other = (
+        answer(backend, chat, temperature=1.5, repetition_penalty=1.2, seed=seed, max_tokens=8).tokens for seed in (1, 1, 2)
+    )
+    assert first == again != other
+
+
+@rows()
+def test_a_4_bit_load_leaves_the_towers_alone(row, files, tiny, backend):
+    small = loaded(tiny(row.name), precision="nf4")
+    model = small.engine.model
+    quantized = {module for module in model.modules() if isinstance(module, bitsandbytes.nn.Linear4bit)}
+    assert quantized == {module for module in model.get_decoder().modules() if isinstance(module, torch.nn.Linear)}
+    assert quantized
+    chat = [user(files[0], "What is this?")]
+    got, want = (answer(one, chat, max_tokens=2).logprobs[0] for one in (small, backend))
+    assert torch.corrcoef(torch.stack([got, want]))[0, 1] > 0.8

@@ -1,0 +1,262 @@
+"""Precision, placement, unknown models, and each way that loading can fail."""
+
+import gc
+import json
+import logging
+import shutil
+import threading
+import weakref
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import bitsandbytes
+import pytest
+import torch
+from huggingface_hub import constants
+from safetensors.torch import load_file, save_file
+
+from backends.local import families, loading
+from backends.local.hardware import CPU_MODEL, GPU_MODELS, Hardware, Weights, detect
+from chat.models import Models
+from messages.errors import BadInput, ModelError
+from messages.events import Failed
+from messages.options import Options
+from settings import Settings
+from tests.support.files import assistant, picture, user
+from tests.support.running import Stock, answer, assert_same_logits, loaded, opened
+
+EIGHT_B = GPU_MODELS["Qwen/Qwen3-VL-8B-Instruct"]
+
+
+def gpus(*gigabytes, bf16=True):
+    return Hardware("cuda", "the GPU", {f"cuda:{at}": int(size * 1e9) for at, size in enumerate(gigabytes)}, bf16)
+
+
+def changed_copy(source, target, **config):
+    folder = shutil.copytree(source, target)
+    (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | config))
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("machine", "size", "precision"),
+    [
+        (gpus(24), "8B", "bf16"),
+        (gpus(12, 12), "8B", "bf16"),
+        (gpus(32, bf16=False), "8B", "fp16"),
+        (gpus(15, bf16=False), "8B", "nf4"),
+        (gpus(8), "4B", "nf4"),
+        (gpus(4.2), "2B", "nf4"),
+        (Hardware("mps", "the Apple GPU", {"mps": 12 * 10**9}, True), "4B", "bf16"),
+    ],
+)
+def test_the_default_model_is_the_largest_that_fits(machine, size, precision):
+    model, why = machine.default_model()
+    assert model == f"Qwen/Qwen3-VL-{size}-Instruct"
+    assert machine.precision(GPU_MODELS[model]) == precision
+    assert precision in why
+
+
+def test_a_cpu_gets_the_small_model_in_what_it_runs_fastest():
+    old, new = (Hardware("cpu", "the CPU", {"cpu": 10**11}, bf16) for bf16 in (False, True))
+    assert old.default_model()[0] == gpus(2).default_model()[0] == CPU_MODEL
+    assert (old.precision(EIGHT_B), new.precision(EIGHT_B)) == ("fp32", "bf16")
+
+
+def test_a_model_spans_gpus_only_when_one_is_not_enough():
+    assert gpus(10, 30).placement(20e9) == ("cuda:1", None)
+    assert gpus(12, 12).placement(20e9) == ("auto", {0: 10_800_000_000, 1: 10_800_000_000})
+
+
+def test_a_model_too_large_for_the_memory_is_refused_before_it_loads():
+    with pytest.raises(ModelError, match=r"needs 17.5 GB in bf16.*8.0 GB.*--precision nf4"):
+        gpus(8).check_room("Qwen", EIGHT_B, "bf16")
+
+
+@pytest.mark.parametrize("device", ["cuda:99", "tpu"])
+def test_a_device_that_is_not_here_is_named(device):
+    with pytest.raises(BadInput, match=device):
+        detect(device)
+
+
+def test_a_gpu_load_fetches_no_code_and_uses_flash_attention_where_it_is_installed(tiny, monkeypatch):
+    family = opened(tiny("qwen3_vl")).family
+    arguments, _ = loading.load_arguments(family, gpus(24), "auto")
+    assert (arguments["use_kernels"], arguments["trust_remote_code"]) == (False, False)
+    assert (arguments["device_map"], arguments["dtype"]) == ("cuda:0", torch.bfloat16)
+    monkeypatch.setattr(loading, "find_spec", lambda name: True)
+    assert loading.load_arguments(family, gpus(24), "auto")[0]["attn_implementation"] == "flash_attention_2"
+    assert "attn_implementation" not in loading.load_arguments(family, gpus(24, bf16=False), "auto")[0]
+
+
+def test_the_survey_counts_what_loading_then_holds(tiny):
+    backend = loaded(tiny("qwen3_vl"))
+    weights, _ = loading.survey(backend.family)
+    assert weights.size("fp32") == sum(4 * one.numel() for one in backend.engine.model.parameters())
+    assert weights == Weights(3 * (2 * 64 * 64 + 2 * 32 * 64 + 3 * 64 * 128), weights.other)
+
+
+@pytest.mark.parametrize("precision", ["bf16", "fp16", "int8"])
+def test_other_precisions_answer_much_as_fp32_does(precision, tiny, tmp_path):
+    chat = [user(picture(tmp_path, (64, 64), 0), "What?")]
+    backend = loaded(tiny("qwen2_5_vl"), precision=precision)
+    got, want = (answer(one, chat).logprobs[0] for one in (backend, loaded(tiny("qwen2_5_vl"))))
+    assert 0 < (got - want).abs().max() < 0.25
+    int8 = [name for name, one in backend.engine.model.named_modules() if isinstance(one, bitsandbytes.nn.Linear8bitLt)]
+    assert {name.split(".")[1] for name in int8} == ({"language_model"} if precision == "int8" else set())
+
+
+@pytest.mark.parametrize(
+    ("family", "cached"),
+    [("qwen2_vl", True), ("llava_interleave", True), ("aya_vision", True), ("mllama", False), ("janus", False)],
+)
+def test_a_model_with_no_family_file_matches_stock_and_is_cached_if_it_can_be(
+    family, cached, tiny, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setattr(families, "known", dict)
+    with caplog.at_level(logging.WARNING):
+        backend = loaded(tiny(family))
+    assert caplog.text.count("runs without caches") == (not cached)
+    chat = [user(picture(tmp_path, (320, 240), 0), "What?")]
+    answer(backend, chat)
+    chat += [assistant("A pattern."), user("And", picture(tmp_path, (100, 200), 1))]
+    got, stock = answer(backend, chat), Stock(tiny(family))
+    assert (got.reply.usage.cached_tokens > 0) == cached
+    assert_same_logits(got.logprobs, stock.logprobs(stock.inputs(chat)))
+    assert answer(backend, [user(*chat[0].parts, " ".join(backend.family.tokenizer.get_added_vocab()))]).tokens
+
+
+@pytest.mark.parametrize(
+    ("config", "words"),
+    [
+        ({"model_type": "qwen"}, "first Qwen-VL.*Qwen3-VL"),
+        ({"model_type": "multi_modality"}, "deepseek-community/Janus-Pro-1B"),
+        ({"model_type": "homemade", "auto_map": {"AutoConfig": "code.Config"}}, "its own code, which is never run"),
+        ({"model_type": "llama"}, "not an image-text-to-text"),
+    ],
+)
+def test_a_checkpoint_that_cannot_run_is_refused_with_one_that_can(config, words, tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    (tmp_path / "code.py").write_text("raise SystemExit('The checkpoint ran its own code')")
+    with pytest.raises(ModelError, match=words):
+        opened(tmp_path)
+
+
+@pytest.mark.parametrize("method", ["gptq", "awq"])
+def test_a_quantized_checkpoint_names_the_extra_that_it_needs(method, tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(loading, "find_spec", lambda name: None)
+    folder = changed_copy(tiny("qwen2_5_vl"), tmp_path / "model", quantization_config={"quant_method": method})
+    with pytest.raises(ModelError, match=rf"{method.upper()}.*\[gptq\]"):
+        loaded(folder)
+
+
+def half_loaded(tiny, folder, damage):
+    weights = shutil.copytree(tiny("smolvlm"), folder) / "model.safetensors"
+    tensors = load_file(weights)
+    name = next(name for name in tensors if "connector" in name)
+    if damage == "truncated":
+        weights.write_bytes(weights.read_bytes()[:100_000])
+    elif damage == "absent":
+        weights.unlink()
+    else:
+        others = {key: value.clone() for key, value in tensors.items() if key != name}
+        save_file(others | ({name: torch.zeros(2, 2)} if damage == "misshapen" else {}), weights)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        ("missing", "incomplete.*connector"),
+        ("misshapen", "incomplete.*connector"),
+        ("truncated", "cannot be loaded.*cut short"),
+        ("absent", "no safetensors weights"),
+    ],
+)
+def test_a_half_loaded_model_is_refused(damage, words, tiny, tmp_path):
+    with pytest.raises(ModelError, match=words):
+        loaded(half_loaded(tiny, tmp_path / "model", damage))
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "words"),
+    [(403, "GatedRepo", "gated.*hf auth login"), (404, "RepoNotFound", "not found"), (404, "RevisionNotFound", "no revision")],
+)
+def test_the_hub_s_refusals_are_explained(status, code, words, tmp_path, monkeypatch):
+    class Hub(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(status)
+            self.send_header("X-Error-Code", code)
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+
+        do_HEAD = do_GET
+
+    with HTTPServer(("127.0.0.1", 0), Hub) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        monkeypatch.setattr(constants, "ENDPOINT", f"http://127.0.0.1:{hub.server_port}")
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+        with pytest.raises(ModelError, match=words):
+            opened("owner/model@v1")
+        hub.shutdown()
+
+
+def test_a_folder_that_is_not_there_is_not_looked_for_on_the_hub(tmp_path):
+    with pytest.raises(ModelError, match="There is no folder"):
+        opened(tmp_path / "nothing")
+
+
+def test_running_out_of_memory_is_explained_and_the_next_turn_works(tiny):
+    backend = loaded(tiny("smolvlm"))
+    hook = backend.engine.model.get_decoder().register_forward_pre_hook(lambda *_: torch.empty(10**15))
+    last = list(backend.stream([user("Hi")], Options()))[-1]
+    hook.remove()
+    assert isinstance(last, Failed)
+    assert "ran out of memory" in last.message
+    assert answer(backend, [user("Hi")]).tokens
+
+
+def switch(models, name):
+    models.fetch(str(name), lambda progress: None)
+    models.load(str(name), lambda progress: None)
+
+
+def test_switching_frees_the_old_model_and_a_failed_switch_brings_it_back(tiny, tmp_path):
+    models, first, second = Models(Settings(device="cpu")), str(tiny("smolvlm")), str(tiny("qwen2_vl"))
+    switch(models, first)
+    answer(models.open(first), [user(picture(tmp_path, (64, 64), 0))])
+    weights = weakref.ref(next(models.open(first).engine.model.parameters()))
+    gc.disable()
+    try:
+        switch(models, second)
+        assert weights() is None
+    finally:
+        gc.enable()
+    with pytest.raises(ModelError, match="incomplete"):
+        switch(models, half_loaded(tiny, tmp_path / "broken", "missing"))
+    assert (models.status.loaded, models.status.loading) == (second, None)
+    assert "incomplete" in models.status.error
+    assert answer(models.open(second), [user("Hi")]).tokens
+
+
+def test_the_caches_stay_within_their_bytes(tiny, tmp_path):
+    backend = loaded(tiny("smolvlm"), cache_mb=0.2)
+    chats = [[user(picture(tmp_path, (64, 64), seed), "What?")] for seed in range(6)]
+    for chat in chats:
+        answer(backend, chat)
+    newest, oldest = (answer(backend, chat).reply.usage for chat in (chats[-1], chats[0]))
+    assert newest.cached_tokens == newest.prompt_tokens - 1
+    assert oldest.cached_tokens < 20
+
+
+@pytest.mark.cuda
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.parametrize("precision", ["fp32", "auto", "nf4", "int8"])
+@pytest.mark.parametrize("family", ["smolvlm", "qwen3_vl", "qwen3_5", "ovis2", "gemma3"])
+def test_a_follow_up_on_a_gpu_is_cached_and_answers_as_the_cpu_does(family, precision, tiny, tmp_path):
+    backend, chat = loaded(tiny(family), device="cuda", precision=precision), [user(picture(tmp_path, (320, 240), 0))]
+    answer(backend, chat)
+    chat += [assistant("A pattern."), user("Go on.")]
+    got, want = answer(backend, chat), answer(loaded(tiny(family)), chat)
+    assert got.reply.usage.cached_tokens > got.reply.seen[0].tokens
+    assert not torch.backends.cuda.cudnn_sdp_enabled()
+    assert torch.corrcoef(torch.stack([got.logprobs[0], want.logprobs[0]]))[0, 1] > (0.8 if precision == "nf4" else 0.99)

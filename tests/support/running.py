@@ -1,0 +1,121 @@
+"""Runs a checkpoint through our backend, and through stock transformers as the oracle."""
+
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import torch
+import transformers as tf
+from PIL import Image
+
+from backends.local.backend import LocalBackend, LocalSettings
+from messages.events import Logprobs
+from messages.options import Options
+from messages.parts import Text
+from messages.reply import Reply
+
+STEPS = 3
+EVERY_LOGPROB = Options(max_tokens=STEPS, temperature=0, repetition_penalty=1, top_logprobs=10**9)
+
+
+def opened(folder, **settings):
+    return LocalBackend(str(folder), LocalSettings(**{"device": "cpu", "precision": "fp32"} | settings))
+
+
+def loaded(folder, **settings):
+    backend = opened(folder, **settings)
+    backend.fetch(lambda progress: None)
+    backend.load(lambda progress: None)
+    return backend
+
+
+@dataclass
+class Answer:
+    reply: Reply
+    tokens: list
+    logprobs: torch.Tensor
+    """(steps, vocabulary): the logits, less a constant per step."""
+
+
+def answer(backend, messages, **options):
+    events = list(backend.stream(messages, replace(EVERY_LOGPROB, **options)))
+    reply = reduce(Reply.after, events, Reply())
+    assert reply.status in ("stop", "length"), reply.error
+    steps = [event for event in events if isinstance(event, Logprobs)]
+    rows = [[value for _, value in sorted(step.top)] for step in steps]
+    return Answer(reply, [step.token for step in steps], torch.tensor(rows))
+
+
+def uncached(backend, messages, **options):
+    backend.engine.forget()
+    found = answer(backend, messages, **options)
+    assert found.reply.usage.cached_tokens == 0
+    return found
+
+
+def assert_same_logits(got, want, tolerance=2e-4):
+    steps = min(len(got), len(want))  # the two may know different stop tokens
+    assert steps > 0
+    torch.testing.assert_close(got[:steps], want[:steps], atol=tolerance, rtol=0)
+
+
+class Stock:
+    """The model card's recipe."""
+
+    def __init__(self, folder):
+        kind = tf.AutoConfig.from_pretrained(folder).model_type
+        named = {
+            "qwen2_5_omni": tf.Qwen2_5OmniThinkerForConditionalGeneration,
+            "qwen2_audio": tf.Qwen2AudioForConditionalGeneration,
+        }
+        self.model = named.get(kind, tf.AutoModelForImageTextToText).from_pretrained(folder, dtype=torch.float32)
+        self.processor = tf.AutoProcessor.from_pretrained(folder)
+
+    def inputs(self, messages, stand_ins=None, **processor_kwargs):
+        """`stand_ins` gives the template part for an attachment that is not a picture."""
+
+        def content(part):
+            if isinstance(part, Text):
+                return {"type": "text", "text": part.text}
+            return (stand_ins or {}).get(part) or {"type": "image", "image": Image.open(part.attachment.path)}
+
+        native = [{"role": one.role, "content": list(map(content, one.parts))} for one in messages]
+        return self.processor.apply_chat_template(
+            native,
+            add_generation_prompt=True,
+            tokenize=True,
+            return_dict=True,
+            return_tensors="pt",
+            enable_thinking=False,
+            processor_kwargs=processor_kwargs,
+        )
+
+    def logprobs(self, inputs, **options):
+        output = self.model.generate(
+            **inputs, **options, max_new_tokens=STEPS, do_sample=False, output_logits=True, return_dict_in_generate=True
+        )
+        return torch.cat(output.logits).log_softmax(-1)
+
+
+@contextmanager
+def scripted(backend, tokens):
+    """Makes the real `generate` write these tokens, by raising their logits as each forward pass ends."""
+    streamer = None
+    generate = backend.family.generate
+
+    def noting(model, **arguments):
+        nonlocal streamer
+        streamer = arguments["streamer"]
+        generate(model, **arguments)
+
+    def steer(module, inputs, logits):
+        if streamer is not None and len(streamer.generated) < len(tokens):
+            logits[..., tokens[len(streamer.generated)]] += 1000
+
+    hook = backend.engine.model.get_output_embeddings().register_forward_hook(steer)
+    backend.family.generate = noting
+    try:
+        yield
+    finally:
+        hook.remove()
+        del backend.family.generate

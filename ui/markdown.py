@@ -1,0 +1,101 @@
+"""A model's Markdown as HTML. Tags stay text, and nothing in it makes the browser load anything."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from html import escape
+from typing import Any
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+from markupsafe import Markup
+from mdit_py_plugins.dollarmath import dollarmath_plugin
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexers import get_lexer_by_name
+from pygments.util import ClassNotFound
+
+_BRACKETED = re.compile(r"\\\((.+?)\\\)|\\\[(.+?)\\\]", re.DOTALL)
+_PRODUCT = re.compile(r"(?<=[A-Za-z0-9])\*(?=[A-Za-z0-9(])|(?<=\))\*(?=[0-9(])|(?<=[A-Za-z0-9])\*\*(?=[0-9])")
+_TIME = re.compile(r"(?<![\w:.])(?:(\d{1,2}):)?(\d{1,3}):([0-5]\d(?:\.\d+)?)(?![\w:]|\s?[ap]\.?m\b)", re.IGNORECASE)
+
+
+def _bracketed_maths(state: StateInline, silent: bool) -> bool:
+    found = _BRACKETED.match(state.src, state.pos, state.posMax)
+    if found:
+        if not silent:
+            state.push("math_inline" if found[1] else "math_inline_double", "math", 0).content = found[1] or found[2]
+        state.pos = found.end()
+    return bool(found)
+
+
+def _product(state: StateInline, silent: bool) -> bool:
+    """CommonMark reads 2*3*4 as emphasis."""
+    found = _PRODUCT.match(state.src, state.pos, state.posMax)
+    if found:
+        state.pending += "" if silent else found[0]
+        state.pos = found.end()
+    return bool(found)
+
+
+def _maths(_: Any, tokens: list[Token], at: int, *__: Any) -> str:
+    """The page typesets these with KaTeX."""
+    tex, display = escape(tokens[at].content.strip()), tokens[at].type != "math_inline"
+    return f'<span class="maths{" display" * display}" data-tex="{tex}">{tex}</span>'
+
+
+def _code(_: Any, tokens: list[Token], at: int, *__: Any) -> str:
+    source, language = tokens[at].content, next(iter(tokens[at].info.split()), "")
+    try:
+        body = highlight(source, get_lexer_by_name(language, stripnl=False), HtmlFormatter(nowrap=True))
+    except ClassNotFound:
+        body = escape(source)
+    return (
+        f'<div class="code"><div class="bar"><span>{escape(language)}</span>'
+        '<button type="button" data-act="copy-code">Copy</button></div>'
+        f'<pre tabindex="0"><code>{body}</code></pre></div>'
+    )
+
+
+def _link(renderer: Any, tokens: list[Token], at: int, options: Any, env: Any) -> str:
+    tokens[at].attrs |= {"target": "_blank", "rel": "noopener noreferrer nofollow"}
+    return str(renderer.renderToken(tokens, at, options, env))
+
+
+def _text(_: Any, tokens: list[Token], at: int, __: Any, env: dict[str, float]) -> str:
+    def pieces(text: str) -> Iterator[str]:
+        done = 0
+        for found in _TIME.finditer(text):
+            seconds = int(found[1] or 0) * 3600 + int(found[2]) * 60 + float(found[3])
+            if seconds <= env["duration"] + 0.5:
+                yield escape(text[done : found.start()])
+                yield f'<button type="button" class="time" data-act="seek" data-time="{seconds:g}">{found[0]}</button>'
+                done = found.end()
+        yield escape(text[done:])
+
+    return "".join(pieces(tokens[at].content)) if env["duration"] else escape(tokens[at].content)
+
+
+def _parser() -> MarkdownIt:
+    parser = MarkdownIt("commonmark", {"html": False, "breaks": True})
+    parser.enable(["table", "strikethrough"]).disable("image")
+    parser.use(dollarmath_plugin, allow_space=False, allow_digits=False, allow_labels=False, double_inline=True)
+    parser.inline.ruler.before("escape", "bracketed_maths", _bracketed_maths)
+    parser.inline.ruler.before("emphasis", "product", _product)
+    rules: dict[str, Any] = {"fence": _code, "code_block": _code, "link_open": _link, "text": _text}
+    rules |= dict.fromkeys(("math_inline", "math_inline_double", "math_block"), _maths)
+    rules["table_open"] = lambda *_: '<div class="table" tabindex="0"><table>'
+    rules["table_close"] = lambda *_: "</table></div>"
+    for name, rule in rules.items():
+        parser.add_render_rule(name, rule)
+    return parser
+
+
+_PARSER = _parser()
+
+
+@lru_cache(maxsize=1024)
+def render(text: str, duration: float = 0) -> Markup:
+    """Times up to `duration` seconds become buttons that seek the recording."""
+    return Markup(_PARSER.render(text, {"duration": duration}))

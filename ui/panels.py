@@ -1,0 +1,22 @@
+"""A panel is a Gradio HTML component made of a template and a script of the same name."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from ui.rendering import render
+
+STATIC = Path(__file__).parent / "static"
+
+
+def panel(name: str, *events: str, **values: Any) -> Any:
+    """Gradio offers an event for each name that it finds quoted in the script."""
+    loader = (STATIC / "loader.js").read_text(encoding="utf-8")
+    return gr.HTML(
+        html_template=render(name, **values),
+        js_on_load=f"const panel = {json.dumps(name)}, events = {json.dumps(events)};\n{loader}",
+        apply_default_css=False,
+        elem_id=f"{name}-panel",
+    )

@@ -1,0 +1,68 @@
+"""The page's templates. They escape everything, as Gradio's HTML component escapes nothing."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import jinja2
+
+from chat.foresight import shot_key
+from messages import units
+from messages.parts import Media, Region
+from messages.seen import Mark, Seen, Shot
+from prompts.grounding import marks_as_json
+from ui import markdown
+
+ROOT = "gradio_api/peekchat"
+
+
+def media_url(attachment: str, form: str, **query: object) -> str:
+    return f"{ROOT}/media/{attachment}/{form}" + (f"?{urlencode(query)}" if query else "")
+
+
+def _pixels_url(model: str, seen: Seen, shot: Shot) -> str:
+    company = {"accompanied": 1} if seen.accompanied else {}
+    return media_url(
+        seen.attachment, "pixels", model=model, view=json.dumps(asdict(seen.view)), shot=shot_key(shot), **company
+    )
+
+
+def _placed(region: Region) -> str:
+    left, top, right, bottom = region
+    return f"left:{left:.2%};top:{top:.2%};width:{right - left:.2%};height:{bottom - top:.2%}"
+
+
+def _mark_region(mark: Mark) -> Region:
+    left, top, right, bottom = (mark.pixels * 2)[:4]
+    return left / mark.size[0], top / mark.size[1], right / mark.size[0], bottom / mark.size[1]
+
+
+def _part_json(part: Media) -> str:
+    return json.dumps({"file": part.attachment.public, "view": asdict(part.view)})
+
+
+_templates = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals |= {"ROOT": ROOT, "media_url": media_url, "pixels_url": _pixels_url}
+_templates.filters |= {
+    "markdown": markdown.render,
+    "clock": units.clock,
+    "counted": units.counted,
+    "short_name": units.short_name,
+    "placed": _placed,
+    "mark_region": _mark_region,
+    "part_json": _part_json,
+    "marks_json": lambda marks: json.dumps(marks_as_json(marks), indent=1, ensure_ascii=False),
+}
+
+
+def render(template: str, **values: Any) -> str:
+    return _templates.get_template(f"{template}.html").render(**values)

@@ -1,0 +1,71 @@
+"""The settings, on the right. An empty box leaves the choice to the model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import gradio as gr
+
+from chat.service import REMEMBERED
+from messages.options import REPLY_TOKENS
+from settings import Settings
+from ui.rendering import render
+
+_OWN = "model's own"
+_NUMBERS = ("temperature", "top_p", "repetition_penalty", "seed", "max_tokens", "thinking_budget", "guidance")
+
+
+def in_box(name: str, value: object) -> object:
+    return value if name not in _NUMBERS else "" if value is None else str(value)
+
+
+def from_box(name: str, value: object) -> object:
+    """An empty number goes back to its default."""
+    if name not in _NUMBERS:
+        return value
+    text = str(value or "").strip()
+    return text.replace(",", ".") if text.startswith("0,") else text or Settings.model_fields[name].default
+
+
+@dataclass(frozen=True, slots=True)
+class SettingsPanel:
+    model: Any
+    fields: dict[str, Any]
+    """By the name of the setting, in the order of REMEMBERED."""
+    thinking: Any
+    drawing: Any
+
+
+def build(settings: Settings) -> SettingsPanel:
+    # gr.Number shows an empty value as 0. Settings checks these, and its message reaches the composer.
+    def number(name: str, label: str, placeholder: str) -> Any:
+        value = in_box(name, getattr(settings, name))
+        return gr.Textbox(value, label=label, placeholder=placeholder, max_lines=1, min_width=110)
+
+    fields = {}
+    with gr.Column(elem_id="settings"):
+        gr.HTML(render("settings"), apply_default_css=False)
+        model = gr.Dropdown(
+            settings.model,
+            value=next(iter(settings.model), None),
+            label="Model",
+            info="Choose one, or type a Hub id or a folder and press Enter." if settings.is_private else None,
+            allow_custom_value=True,
+            filterable=True,
+            elem_id="model",
+        )
+        fields["system"] = gr.Textbox(settings.system, label="System prompt", lines=3, max_lines=8)
+        fields["detail"] = gr.Radio(["low", "auto", "high"], value=settings.detail, label="Detail of new files")
+        with gr.Column(visible=False) as thinking:
+            fields["thinking"] = gr.Checkbox(settings.thinking, label="Think before answering")
+            fields["thinking_budget"] = number("thinking_budget", "Thinking budget, in tokens", "")
+        with gr.Column(visible=False) as drawing:
+            fields["guidance"] = number("guidance", "Drawing guidance", "")
+        with gr.Row():
+            fields["temperature"] = number("temperature", "Temperature", _OWN)
+            fields["top_p"] = number("top_p", "Top-p", _OWN)
+        with gr.Row():
+            fields["repetition_penalty"] = number("repetition_penalty", "Repetition penalty", _OWN)
+            fields["seed"] = number("seed", "Seed", "random")
+        fields["max_tokens"] = number("max_tokens", "Reply length, in tokens", str(REPLY_TOKENS))
+        fields["prefill"] = gr.Textbox(settings.prefill, label="Start the reply with", max_lines=4)
+    return SettingsPanel(model, {name: fields[name] for name in REMEMBERED}, thinking, drawing)

@@ -1,0 +1,20 @@
+// Carries the calls to the server, and holds the dialogs.
+
+import { mountCapture } from "./capture.js";
+import { mountEditor } from "./editor.js";
+import { connect } from "./server.js";
+
+export function mount({ element, trigger, onValue }) {
+  connect(trigger, onValue);
+  for (const dialog of element.querySelectorAll("dialog")) {
+    // A press that began inside, such as a drag, is not a click on the backdrop.
+    let onBackdrop = false;
+    dialog.addEventListener("pointerdown", (event) => (onBackdrop = event.target === dialog));
+    dialog.addEventListener("click", (event) => {
+      const dismissed = event.target.closest("[data-close]") || (onBackdrop && event.target === dialog);
+      if (dismissed || dialog.id === "lightbox") dialog.close();
+    });
+  }
+  mountEditor(element.querySelector("#editor"));
+  mountCapture(element.querySelector("#capture"));
+}

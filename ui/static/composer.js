@@ -1,0 +1,130 @@
+// Sending, stopping, attaching, and the context gauge.
+
+import { capture } from "./capture.js";
+import { annotate } from "./chips.js";
+import { Draft } from "./draft.js";
+import { call, root, show } from "./server.js";
+import { attempt, emit, on, state } from "./state.js";
+
+const asParts = (pieces) => pieces.map((one) => (typeof one === "string" ? { text: one } : { media: one.file.id, view: one.view }));
+
+function mountGauge(gauge, draft) {
+  const [meter, label] = gauge.children;
+  let timer;
+  let busy = false;
+  let stale = false;
+
+  async function measure() {
+    if (busy) return (stale = true);
+    busy = true;
+    const pieces = draft.pieces.filter((piece) => typeof piece === "string" || piece.file);
+    // A draft that cannot be measured cannot be sent either, and sending says why.
+    const found = await call("gauge", { parts: asParts(pieces) }).catch(() => null);
+    gauge.hidden = !found?.used;
+    if (found) {
+      const { used, context, overflows, awaits_transcript: more } = found;
+      Object.assign(meter, { max: context, value: used });
+      label.textContent = `${used.toLocaleString("en")}${more ? "+" : ""} / ${context.toLocaleString("en")}`;
+      gauge.classList.toggle("warning", overflows);
+      gauge.title = [
+        "Tokens of context in use, with your draft.",
+        more && "A transcript of the sound comes on top.",
+        overflows && "The oldest files, then the oldest messages, will be left out.",
+      ].filter(Boolean).join(" ");
+      pieces.filter((piece) => piece.file).forEach((chip, at) => found.seen[at] && annotate(chip, found.seen[at]));
+    }
+    busy = false;
+    if (stale) (stale = false), measure();
+  }
+
+  const soon = () => (clearTimeout(timer), (timer = setTimeout(measure, 300)));
+  on("draft", soon);
+  on("opened", ({ running }) => running || soon());
+  on("model", ({ loading }) => loading || soon());
+  document.addEventListener("change", (event) => event.target.closest("#settings") && soon());
+}
+
+function mountDropping(draft) {
+  const hasFiles = (event) => event.dataTransfer.types.includes("Files");
+  document.addEventListener("dragover", (event) => {
+    if (!hasFiles(event)) return;
+    event.preventDefault();
+    document.body.classList.add("dropping");
+  });
+  document.addEventListener("dragleave", (event) => event.relatedTarget || document.body.classList.remove("dropping"));
+  document.addEventListener("drop", (event) => {
+    document.body.classList.remove("dropping");
+    if (!hasFiles(event) && !draft.area.contains(event.target)) return;
+    event.preventDefault(); // dropped text would bring its markup, and load its pictures
+    draft.placeCaret(event.clientX, event.clientY);
+    hasFiles(event) ? draft.attach(event.dataTransfer.files) : draft.write(event.dataTransfer.getData("text/plain"));
+  });
+}
+
+export function mount({ element }) {
+  const find = (selector) => element.querySelector(selector);
+  const draft = new Draft(find("#composer"));
+  const [send, stop, draw, picker] = ["#send", "#stop", "#draw", "#attach input"].map(find);
+  let sending = false;
+
+  async function submit() {
+    const { pieces, chips } = draft;
+    if (!pieces.length || sending) return;
+    if (state.running) throw new Error("A reply is still being written. Wait for it, or press Stop.");
+    sending = true;
+    let putBack;
+    try {
+      send.ariaBusy = "true";
+      await Promise.all(chips.map((chip) => chip.uploaded));
+      const unusable = draft.chips.find((chip) => !chip.file);
+      if (unusable) throw new Error(`${unusable.error ?? `${unusable.name} is still being read.`} Remove it to send the rest.`);
+      const parts = asParts(draft.pieces);
+      putBack = draft.take();
+      await show("send", { parts, draw: !draw.hidden && draw.ariaPressed === "true" });
+    } catch (error) {
+      putBack?.();
+      throw error;
+    } finally {
+      sending = false;
+      send.ariaBusy = null;
+    }
+  }
+
+  const halt = () => attempt(() => call("stop"));
+  send.onclick = () => (draft.area.focus(), attempt(submit));
+  stop.onclick = () => (draft.area.focus(), halt());
+  draft.area.addEventListener("keydown", (event) => {
+    if (event.target !== draft.area || event.isComposing || event.keyCode === 229) return;
+    if (event.key === "Escape" && state.running) halt();
+    if (event.key !== "Enter" || event.shiftKey) return;
+    event.preventDefault();
+    attempt(submit);
+  });
+
+  find("#attach button").onclick = () => picker.click();
+  picker.onchange = () => (emit("problem", ""), draft.attach(picker.files), (picker.value = ""));
+  find("#camera").onclick = () => attempt(() => capture({ video: true }, (file) => draft.attach([file])));
+  find("#microphone").onclick = () => attempt(() => capture({ video: false }, (file) => draft.attach([file])));
+  draw.onclick = () => (draw.ariaPressed = draw.ariaPressed !== "true");
+
+  on("problem", (text) => Object.assign(find("#problem"), { textContent: text, hidden: !text }));
+  on("model", ({ able }) => (draw.hidden = !able?.draws));
+  on("opened", ({ running }) => {
+    if (!running && !stop.hidden) emit("problem", "");
+    [send.hidden, stop.hidden] = [running, !running];
+  });
+  on("example", (parts) =>
+    attempt(async () => {
+      if (sending) return;
+      const fetched = async (name) => new File([await (await fetch(new URL(`static/examples/${name}`, root))).blob()], name);
+      const pieces = await Promise.all(parts.map((part) => part.text ?? fetched(part.file)));
+      const putBack = draft.take();
+      for (const piece of pieces) typeof piece === "string" ? draft.write(piece) : draft.attach([piece]);
+      await submit().finally(putBack);
+    }),
+  );
+
+  mountGauge(find("#gauge"), draft);
+  mountDropping(draft);
+  if (matchMedia("(pointer: fine)").matches) draft.area.focus();
+}

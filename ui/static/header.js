@@ -1,0 +1,65 @@
+// The model's status, New chat, and the two drawers.
+
+import { show } from "./server.js";
+import { attempt, emit, on, state } from "./state.js";
+
+const DRAWERS = { history: "#sidebar", settings: "#settings" };
+const narrow = matchMedia("(max-width: 900px)");
+
+export function setDrawer(name, open) {
+  document.body.classList.toggle(`${name}-open`, open);
+  document.querySelector(`#show-${name}`).setAttribute("aria-expanded", open);
+}
+
+export const closeCoveringDrawers = () => narrow.matches && Object.keys(DRAWERS).forEach((name) => setDrawer(name, false));
+
+function toggleDrawer(name) {
+  const open = !document.body.classList.contains(`${name}-open`);
+  closeCoveringDrawers();
+  setDrawer(name, open);
+  document.querySelector(open ? `${DRAWERS[name]} [data-drawer]` : `#show-${name}`).focus();
+}
+
+function mountDrawers() {
+  const fit = () => (setDrawer("history", !narrow.matches), setDrawer("settings", false));
+  narrow.addEventListener("change", fit);
+  fit();
+  document.addEventListener("click", (event) => {
+    const button = event.target.closest("[data-drawer]");
+    if (button) toggleDrawer(button.dataset.drawer);
+    else if (event.target.id === "shell") closeCoveringDrawers();
+  });
+  document.addEventListener("keydown", (event) => {
+    const name = Object.keys(DRAWERS).find((one) => event.target.closest?.(DRAWERS[one]));
+    if (event.key === "Escape" && name && (name === "settings" || narrow.matches)) toggleDrawer(name);
+  });
+}
+
+export function mount({ element, trigger, onValue }) {
+  const [title, detail] = element.querySelector("#status").children;
+  const bar = element.querySelector("#loading");
+  const note = element.querySelector("#model-note");
+
+  onValue((model) => {
+    title.textContent = model.loading?.label ?? (model.name || "No model");
+    detail.textContent = model.loading ? "" : model.runs_on;
+    title.title = model.why || model.loaded;
+    bar.hidden = !model.loading;
+    model.loading?.fraction ? (bar.value = model.loading.fraction) : bar.removeAttribute("value");
+    const forgetful = model.able?.keeps_history === false;
+    note.textContent = model.error || (forgetful ? `${model.name} takes one picture and one prompt a turn, and keeps no history.` : "");
+    note.className = model.error ? "problem" : "notice";
+    note.hidden = !note.textContent;
+    state.model = model;
+    emit("model", model);
+  });
+  // A turn may have loaded another model, or failed to.
+  on("opened", () => state.model?.loading || trigger("watch"));
+
+  element.querySelector("#new-chat").onclick = () =>
+    attempt(async () => {
+      document.querySelector("#composer").focus();
+      await show("open", { conversation: null });
+    });
+  mountDrawers();
+}

@@ -1,0 +1,96 @@
+// Shows the conversation, and follows the reply that is being written.
+
+import { actions } from "./actions.js";
+import { morph, parse, typeset } from "./morph.js";
+import { reachable, show } from "./server.js";
+import { attempt, emit, on, state } from "./state.js";
+
+const NEAR_THE_END = 24;
+const QUIET_MS = 4000;
+
+/** Keeps the end in view as the content grows, until the reader scrolls up. Returns a way to go back there. */
+function stickToEnd(scroller, content, button) {
+  let stuck = true;
+  let lastTop = 0;
+  const toEnd = () => {
+    stuck = button.hidden = true;
+    scroller.scrollTop = content.childElementCount ? scroller.scrollHeight : 0;
+    lastTop = scroller.scrollTop;
+  };
+  const notice = () => {
+    const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_THE_END;
+    stuck = atEnd || (stuck && scroller.scrollTop >= lastTop);
+    button.hidden = stuck || !content.childElementCount;
+    lastTop = scroller.scrollTop;
+  };
+  scroller.addEventListener("scroll", notice);
+  const sizes = new ResizeObserver(() => (notice(), stuck && toEnd()));
+  sizes.observe(content);
+  sizes.observe(scroller);
+  button.onclick = toEnd;
+  return toEnd;
+}
+
+export function mount({ element, trigger, onValue }) {
+  const log = element.querySelector("#transcript");
+  const toEnd = stickToEnd(element.querySelector("#scroller"), log, element.querySelector("#to-end"));
+  const shown = new Map();
+  let following = 0;
+  let heardAt = 0;
+  let planned = null;
+
+  function put({ id, html }) {
+    const old = shown.get(id);
+    if (old?.html === html) return old.node;
+    const node = old?.node ?? parse(html);
+    if (old) morph(node, parse(html));
+    shown.set(id, { node, html });
+    typeset(node);
+    return node;
+  }
+
+  on("opened", ({ messages, running, conversation, changed, by }) => {
+    const nodes = messages.map(put);
+    for (const [id, { node }] of shown) if (!nodes.includes(node)) shown.delete(id), node.remove();
+    nodes.forEach((node, at) => log.children[at] === node || log.insertBefore(node, log.children[at] ?? null));
+    element.querySelector("#welcome").hidden = messages.length > 0;
+    if (changed || (running && by !== "open")) toEnd();
+    if (changed && conversation && by === "open") trigger("restore", { conversation });
+    following += 1;
+    heardAt = Date.now();
+    if (running) trigger("follow", { conversation, ticket: following });
+  });
+
+  const refresh = () => show("open").catch((error) => emit("problem", error.message));
+
+  onValue(async (update) => {
+    if (update.ticket !== following) return;
+    heardAt = Date.now();
+    if (update.done) {
+      following += 1;
+      await refresh();
+      emit("spoken", log.querySelector(".reply:last-child .body")?.textContent ?? "");
+    } else if (shown.has(update.id)) {
+      put(update);
+      if (update.planned && planned !== update.id) (planned = update.id), refresh();
+    }
+  });
+
+  // A dropped connection ends Gradio's stream without a word. Opening again picks the reply up.
+  setInterval(async () => state.running && Date.now() - heardAt > QUIET_MS && (await reachable()) && refresh(), QUIET_MS);
+
+  on("spoken", (text) => (element.querySelector("#spoken").textContent = text));
+
+  document.addEventListener("click", (event) => {
+    const button = event.target.closest("[data-act]");
+    if (button) attempt(() => actions[button.dataset.act](button, button.closest(".message")));
+    const example = event.target.closest("[data-example]");
+    if (example) emit("example", JSON.parse(example.dataset.example));
+  });
+
+  const wanted = new URL(location.href).searchParams.get("chat");
+  show("open", { conversation: wanted === "new" ? null : wanted, latest: !wanted }).catch(async (error) => {
+    await attempt(() => show("open"));
+    emit("problem", error.message);
+  });
+}

@@ -1,0 +1,56 @@
+"""The conversation as HTML: all of it when it opens, and then only the reply that is being written."""
+
+from collections.abc import AsyncIterator, Sequence
+from functools import partial
+from typing import Any
+
+import anyio
+
+from chat.service import Chat
+from messages.parts import Attachment
+from messages.seen import Seen
+from store.conversations import Node
+from ui.rendering import render
+
+_TICK = 0.07
+
+
+def _recording(nodes: Sequence[Node], earlier: Attachment | None = None) -> Attachment | None:
+    """The latest video or sound, which a time in a reply refers to."""
+    files = (part.attachment for node in reversed(nodes) for part in reversed(node.message.media))
+    return next((file for file in files if file.duration), earlier)
+
+
+def _reply(node: Node, recording: Attachment | None, *, last: bool) -> str:
+    return render("reply", node=node, reply=node.reply, recording=recording, last=last)
+
+
+def _latest_seen(chat: Chat, nodes: Sequence[Node]) -> dict[object, Seen]:
+    shown = next(filter(None, (chat.store.shown(node) for node in reversed(nodes) if node.reply)), None)
+    return {(seen.attachment, seen.view): seen for seen in shown.seen} if shown else {}
+
+
+def snapshot(chat: Chat, owner: str, conversation: str | None) -> dict[str, Any]:
+    nodes = chat.branch(owner, conversation)
+    seen, messages, recording = _latest_seen(chat, nodes), [], None
+    for node in nodes:
+        recording = _recording([node], recording)
+        html = (
+            _reply(node, recording, last=node is nodes[-1]) if node.reply else render("question", node=node, seen=seen)
+        )
+        messages.append({"id": node.id, "html": html})
+    return {"messages": messages, "running": any(node.reply and node.reply.status == "running" for node in nodes[-1:])}
+
+
+async def follow(chat: Chat, owner: str, conversation: str) -> AsyncIterator[dict[str, Any] | None]:
+    """Snapshots of the running reply, or None while nothing changes. It ends with the reply."""
+    job = await anyio.to_thread.run_sync(chat.job, owner, conversation)
+    nodes = await anyio.to_thread.run_sync(chat.branch, owner, conversation)
+    recording, sent = _recording(nodes), ""
+    while job and job.running:
+        node = job.node
+        html = await anyio.to_thread.run_sync(partial(_reply, node, recording, last=True))
+        # `planned` tells the page that the chips of the question can now say what the model got.
+        yield {"id": node.id, "html": html, "planned": bool(node.reply and node.reply.prompt)} if html != sent else None
+        sent = html
+        await anyio.sleep(_TICK)
