@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from backends.protocol import Backend
-from messages.errors import ContextOverflow
+from messages.errors import BadInput, ContextOverflow
 from messages.events import Cut
 from messages.options import REPLY_TOKENS, Options
 from messages.parts import Media, Message, Text
@@ -77,10 +77,12 @@ def _one_picture(backend: Backend, history: Sequence[Message]) -> Fitted:
     """The latest words, about the latest picture."""
     files = next((message.media for message in reversed(history) if message.media), ())
     pictured = [part for part in files if part.attachment.kind not in ("audio", "text")]
-    part = [replace(one, view=replace(one.view, soundtrack=False)) for one in pictured[:1]]
+    if not pictured:
+        raise BadInput(f"{short_name(backend.name)} only describes pictures. Attach one.")
+    part = replace(pictured[0], view=replace(pictured[0].view, soundtrack=False))
     notices = []
-    if others := [one.attachment.name for one in files if not pictured or one is not pictured[0]]:
+    if others := [one.attachment.name for one in files if one is not pictured[0]]:
         notices.append(f"{short_name(backend.name)} takes one picture a turn, so it does not get {', '.join(others)}.")
     if len(history) > 1:
         notices.append(f"{short_name(backend.name)} keeps no history: it gets only your last words and picture.")
-    return Fitted([Message("user", (*part, Text(history[-1].text)))], Cut(), tuple(notices))
+    return Fitted([Message("user", (part, Text(history[-1].text)))], Cut(), tuple(notices))

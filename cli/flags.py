@@ -33,7 +33,7 @@ def _parameters(names: list[str]) -> Iterator[inspect.Parameter]:
     for name in names:
         field = Settings.model_fields[name]
         # Values stay strings here, so that a flag and its variable are checked by the same rule.
-        kind: Any = (field.annotation if field.annotation in (bool, list[str]) else str)
+        kind: Any = field.annotation if field.annotation in (bool, list[str]) else str
         option = typer.Option(
             f"{flag(name)}/--no-{flag(name)[2:]}" if field.annotation is bool else flag(name),
             help=field.description,
@@ -41,7 +41,9 @@ def _parameters(names: list[str]) -> Iterator[inspect.Parameter]:
             show_default=default_text(field) or False,
             rich_help_panel=group_of(field),
         )
-        yield inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option])
+        yield inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
+        )
 
 
 def with_settings(*wanted: Group | str) -> Callable[[Command], Command]:

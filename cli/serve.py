@@ -25,7 +25,7 @@ def launch(chat: Chat) -> str:
             server_name=f"[{settings.host}]" if ":" in settings.host else settings.host,
             server_port=settings.port,
             app_kwargs={
-                "routes": [*health.routes(chat.models), *media.routes(chat), *page.routes()],
+                "routes": [*health.routes(chat.models), *media.routes(chat), *page.routes(chat, owner_of)],
                 "middleware": [Middleware(Visitors)],
                 "openapi_url": None,
             },

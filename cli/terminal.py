@@ -2,7 +2,9 @@
 
 import sys
 import threading
+from contextlib import redirect_stdout
 from dataclasses import dataclass, field
+from typing import TextIO
 
 from rich.console import Console
 from rich.status import Status
@@ -22,6 +24,7 @@ class Terminal:
     streams: bool
     picture: bytes = b""
     _console: Console = field(default_factory=lambda: Console(stderr=True, highlight=False, soft_wrap=True))
+    _out: TextIO = field(default_factory=lambda: sys.stdout)
     _status: Status | None = None
     _printed: bool = False
     _why: str = ""
@@ -30,7 +33,8 @@ class Terminal:
         """The exit status."""
         self._why = turns.models.why
         try:
-            turns.run(request, self.show, threading.Event())
+            with redirect_stdout(sys.stderr):  # gptqmodel prints a banner
+                turns.run(request, self.show, threading.Event())
         finally:
             self.clear()
             if self._printed:
@@ -61,11 +65,10 @@ class Terminal:
                 self.clear()
                 if before.reasoning and not before.text:
                     self._console.print("\n")
-                print(text if self._printed else self.reply.text, end="", flush=True)
+                print(text if self._printed else self.reply.text, end="", flush=True, file=self._out)
                 self._printed = True
 
     def note(self, text: str) -> None:
-        sys.stdout.flush()
         self._console.print(Text(text))
 
     def clear(self) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from chat import foresight
-from chat.service import Asking, Chat
+from chat.service import REMEMBERED, Asking, Chat
 from messages.parts import Media, Message, Text, View
 from settings import Settings, read_settings
 from ui import transcript
@@ -35,6 +35,8 @@ class Arguments(BaseModel):
     parts: list[DraftPart] = []
     draw: bool = False
     accompanied: bool = False
+    settings: dict[str, str | bool] = {}
+    """What the settings panel holds."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,9 +44,6 @@ class Call:
     chat: Chat
     owner: str
     arguments: Arguments
-    model: str | None
-    chosen: dict[str, Any]
-    """What the settings panel holds."""
 
     @property
     def conversation(self) -> str:
@@ -52,12 +51,12 @@ class Call:
 
     @property
     def settings(self) -> Settings:
-        chosen = {name: from_box(name, value) for name, value in self.chosen.items()}
+        chosen = {name: from_box(name, value) for name, value in self.arguments.settings.items() if name in REMEMBERED}
         return read_settings(self.chat.settings.model_dump() | chosen, as_flags=False)
 
     @property
     def asking(self) -> Asking:
-        model = self.chat.models.resolve(self.model)
+        model = self.chat.models.resolve(str(self.arguments.settings.get("model", "")))
         return Asking(self.owner, self.arguments.conversation, model, self.settings, self.arguments.draw)
 
     @property
@@ -66,7 +65,7 @@ class Call:
         parts = [
             Media(self.chat.library.get(self.owner, part.media), _VIEW.validate_python(default | part.view))
             if part.media
-            else Text(part.text.encode(errors="replace").decode())  # a browser's string may hold half a character
+            else Text(part.text)
             for part in self.arguments.parts
         ]
         return Message("user", tuple(parts))

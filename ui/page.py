@@ -1,23 +1,18 @@
 """Lays the page out, and ties its panels to `chat/`."""
 
-import logging
 import mimetypes
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator
 from typing import Any
 
 import gradio as gr
-from pydantic import ValidationError
-from starlette.routing import Mount
+from starlette.routing import BaseRoute, Mount
 from starlette.staticfiles import StaticFiles
 
 from chat.service import Chat
-from messages.errors import PeekError, first_line
-from ui import header, settings_panel, transcript
-from ui.calls import CALLS, Arguments, Call
+from messages.errors import PeekError
+from ui import call_route, header, settings_panel, transcript
 from ui.panels import STATIC, panel
 from ui.rendering import ROOT, render
-
-log = logging.getLogger(__name__)
 
 _QUIETLY = {
     "show_progress": "hidden",
@@ -27,9 +22,9 @@ _QUIETLY = {
 }
 
 
-def routes() -> list[Mount]:
+def routes(chat: Chat, owner_of: call_route.OwnerOf) -> list[BaseRoute]:
     mimetypes.add_type("text/javascript", ".js")  # Windows may have it as text/plain, which no module loads from
-    return [Mount(f"/{ROOT}/static", StaticFiles(directory=STATIC))]
+    return [Mount(f"/{ROOT}/static", StaticFiles(directory=STATIC)), call_route.route(chat, owner_of)]
 
 
 def appearance() -> dict[str, Any]:
@@ -43,7 +38,7 @@ def appearance() -> dict[str, Any]:
     return {"theme": theme, "head": render("head"), "favicon_path": str(STATIC / "icon.svg")}
 
 
-def build(chat: Chat, owner_of: Callable[[Mapping[str, str]], str]) -> Any:
+def build(chat: Chat, owner_of: call_route.OwnerOf) -> Any:
     with gr.Blocks(title="peekchat", analytics_enabled=False, fill_width=True) as page:
         with gr.Row(elem_id="shell"):
             panel("history")
@@ -52,22 +47,8 @@ def build(chat: Chat, owner_of: Callable[[Mapping[str, str]], str]) -> Any:
                 middle = panel("transcript", "follow", "restore")
                 panel("composer")
             settings = settings_panel.build(chat.settings)
-        bridge = panel("bridge", "ask")
+        panel("dialogs")
         following: dict[str, object] = {}
-
-        def answer(request: gr.Request, event: gr.EventData, model: str | None, *chosen: Any) -> dict[str, Any]:
-            try:
-                owner, arguments = owner_of(dict(request.cookies)), Arguments.model_validate(event.arguments)
-                call = Call(chat, owner, arguments, model, dict(zip(settings.fields, chosen, strict=True)))
-                return {"ticket": event.ticket, "result": CALLS[event.name](call)}
-            except PeekError as error:
-                return {"ticket": event.ticket, "error": str(error)}
-            except ValidationError as error:
-                problem = error.errors()[0]
-                return {"ticket": event.ticket, "error": f"{problem['loc'][0]}: {problem['msg']}."}
-            except Exception as error:  # the page waits for an answer, and keeps the draft only if it gets one
-                log.exception("A call from the page failed")
-                return {"ticket": event.ticket, "error": f"That did not work: {first_line(error)}"}
 
         async def follow(request: gr.Request, event: gr.EventData) -> AsyncIterator[Any]:
             """A tab follows one reply at a time: a newer call ends the older."""
@@ -103,7 +84,6 @@ def build(chat: Chat, owner_of: Callable[[Mapping[str, str]], str]) -> Any:
                 yield updates
 
         fields = list(settings.fields.values())
-        bridge.ask(answer, [settings.model, *fields], bridge, queue=False, **_QUIETLY)
         middle.follow(follow, None, middle, **_QUIETLY)
         middle.restore(restore, None, fields, queue=False, **_QUIETLY)
         top.watch(watch, None, header.outputs(top, settings), **_QUIETLY)

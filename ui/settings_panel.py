@@ -51,7 +51,6 @@ def build(settings: Settings) -> SettingsPanel:
             info="Choose one, or type a Hub id or a folder and press Enter." if settings.is_private else None,
             allow_custom_value=True,
             filterable=True,
-            elem_id="model",
         )
         fields["system"] = gr.Textbox(settings.system, label="System prompt", lines=3, max_lines=8)
         fields["detail"] = gr.Radio(["low", "auto", "high"], value=settings.detail, label="Detail of new files")
@@ -68,4 +67,7 @@ def build(settings: Settings) -> SettingsPanel:
             fields["seed"] = number("seed", "Seed", "random")
         fields["max_tokens"] = number("max_tokens", "Reply length, in tokens", str(REPLY_TOKENS))
         fields["prefill"] = gr.Textbox(settings.prefill, label="Start the reply with", max_lines=4)
+    for name, field in (fields | {"model": model}).items():
+        # server.js reads them by these ids. Gradio would disable a field that is no event's input.
+        field.elem_id, field.interactive = f"setting-{name}", True
     return SettingsPanel(model, {name: fields[name] for name in REMEMBERED}, thinking, drawing)

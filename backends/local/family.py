@@ -263,7 +263,9 @@ class Family:
 
     def encode(self, model: Any, item: Item, tensors: Tensors) -> Tensors:
         """The arguments of `forward` that stand for the item. Sound has no entry for features, so it goes raw."""
-        sound: Tensors = {name: tensors[name] for name in ("input_features", "feature_attention_mask") if name in tensors}
+        sound: Tensors = {
+            name: tensors[name] for name in ("input_features", "feature_attention_mask") if name in tensors
+        }
         if item.modality == "audio":
             return sound
         encoder = getattr(model.base_model, f"get_{item.modality}_features")

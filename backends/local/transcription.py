@@ -1,11 +1,13 @@
 """Speech to timed text with Whisper, for models that cannot hear."""
 
 import threading
+import zlib
 from typing import Any
 
 import numpy as np
 import torch
 import transformers
+from numpy.typing import NDArray
 
 from backends.local import checkpoint, hardware, loading
 from backends.local.streaming import Stopped, stoppable
@@ -16,10 +18,26 @@ from messages.events import Progress
 from messages.parts import Speech
 
 _WINDOW = 30.0
-_SILENCE = 0.003
-"""A peak below this is not worth a pass, and Whisper makes words up for silence."""
-_NO_SPEECH, _UNSURE = 0.6, -1.0
-"""Whisper's own thresholds, for the probability of no speech and for a text's mean log-probability."""
+_STEP = 0.05
+_SILENT, _STEADY = 0.001, 0.1
+"""Whisper makes words up for silence or a hum. Speech is louder than this, and its loudness varies more."""
+_NO_SPEECH, _UNSURE, _REPETITIVE = 0.6, -1.0, 2.4
+"""Whisper's own thresholds: the probability of no speech, a text's mean log-probability, and its compression ratio."""
+
+
+def _loudness(samples: NDArray[np.float32]) -> NDArray[np.float32]:
+    step = round(_STEP * RATE)
+    return samples[: len(samples) // step * step].reshape(-1, step).std(axis=1)
+
+
+def _onset(loudness: NDArray[np.float32], start: float, end: float) -> float:
+    """Whisper starts a line where the last one ended, however long the pause between them."""
+    stretch = loudness[int(start / _STEP) : int(end / _STEP)]
+    return start + _STEP * int((stretch > 0.1 * stretch.max()).argmax()) if len(stretch) else start
+
+
+def _is_speech(text: str) -> bool:
+    return any(map(str.isalnum, text)) and len(text.encode()) < _REPETITIVE * len(zlib.compress(text.encode()))
 
 
 class Whisper:
@@ -52,7 +70,8 @@ class Whisper:
     def transcribe(self, sound: Sound, report: Report, stopped: threading.Event) -> tuple[Speech, ...] | None:
         """None if it was stopped."""
         samples = sound.read()
-        if np.abs(samples).max(initial=0) < _SILENCE:
+        loudness = _loudness(samples)
+        if not len(loudness) or loudness.max() < _SILENT or loudness.std() < _STEADY * loudness.mean():
             return ()
         if self._model is None:
             self._load(report)
@@ -80,10 +99,10 @@ class Whisper:
                 )
         except Stopped:
             return None
-        lines = [
-            (float(segment["start"]), self._processor.decode(segment["tokens"], skip_special_tokens=True).strip())
-            for segment in output["segments"][0]
-        ]
-        return tuple(
-            Speech(round(sound.start + start, 2), text) for start, text in lines if any(map(str.isalnum, text))
-        )
+        lines = []
+        for segment in output["segments"][0]:
+            text = self._processor.decode(segment["tokens"], skip_special_tokens=True).strip()
+            if _is_speech(text):
+                start = _onset(loudness, float(segment["start"]), float(segment["end"]))
+                lines.append(Speech(round(sound.start + start, 2), text))
+        return tuple(lines)

@@ -33,7 +33,9 @@ def turn(backend, history, **options):
 
 
 def writing(backend, text):
-    return scripted(backend, [*backend.family.text.encode(text), min(backend.family.text.ids(backend.family.stop_tokens))])
+    return scripted(
+        backend, [*backend.family.text.encode(text), min(backend.family.text.ids(backend.family.stop_tokens))]
+    )
 
 
 @pytest.mark.parametrize(
@@ -89,7 +91,9 @@ def test_a_box_lands_in_the_original_pixels_through_a_crop(family, written, tiny
     with writing(backend, written):
         reply = turn(backend, [user(part, "Look."), assistant("Yes."), user("Where is the cat?")])
     assert reply.text == written
-    assert [(mark.label, mark.pixels, mark.size) for mark in reply.marks] == [("cat", (750, 150, 1050, 300), (1200, 600))]
+    assert [(mark.label, mark.pixels, mark.size) for mark in reply.marks] == [
+        ("cat", (750, 150, 1050, 300), (1200, 600))
+    ]
 
 
 def test_qwen2_vl_gets_its_own_box_markers_back_as_tokens(tiny):
@@ -154,7 +158,11 @@ def test_a_model_with_no_template_gets_its_own_prompt(family, words, prompt, tin
     image = Image.open(part.attachment.path)
     if family == "donut":
         ids = stock.processor.tokenizer(prompt, add_special_tokens=False, return_tensors="pt").input_ids
-        inputs = {**stock.processor(image, return_tensors="pt"), "decoder_input_ids": ids, "decoder_start_token_id": ids[0, 0].item()}
+        inputs = {
+            **stock.processor(image, return_tensors="pt"),
+            "decoder_input_ids": ids,
+            "decoder_start_token_id": ids[0, 0].item(),
+        }
     else:
         inputs = stock.processor(images=image, text=prompt or None, return_tensors="pt")
     got = answer(backend, [user(part, words)])

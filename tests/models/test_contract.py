@@ -13,7 +13,18 @@ from PIL import Image
 from backends.local import families
 from messages.events import Failed, Finished, Progress, Tally, TextDelta
 from messages.options import Options
-from tests.support.files import INPUTS, assistant, media, noise, pattern, picture, system, user, write_sound, write_video
+from tests.support.files import (
+    INPUTS,
+    assistant,
+    media,
+    noise,
+    pattern,
+    picture,
+    system,
+    user,
+    write_sound,
+    write_video,
+)
 from tests.support.running import Stock, answer, assert_same_logits, loaded, scripted, uncached
 
 
@@ -97,9 +108,14 @@ def test_interleaved_turns_give_the_ids_and_logits_of_the_stock_recipe(row, back
         assistant("No."),
         user("Why not?"),
     ]
-    sounds = {} if row.sees else {
-        part: {"type": "audio", "audio": noise(part.attachment.duration, seed)} for seed, part in enumerate([one, two, three])
-    }
+    sounds = (
+        {}
+        if row.sees
+        else {
+            part: {"type": "audio", "audio": noise(part.attachment.duration, seed)}
+            for seed, part in enumerate([one, two, three])
+        }
+    )
     stock = Stock(tiny(row.name))
     for length in (1, 3, 5, 7):  # each turn runs on the cache that the one before left
         inputs = stock.inputs(chat[:length], sounds)
@@ -234,7 +250,7 @@ def test_typed_control_tokens_stay_text(backend, files):
 
 @rows()
 def test_streamed_text_is_the_whole_text_and_a_stop_token_ends_it(backend, files):
-    text = "Café 你好，世界。こんにちは 👩‍👩‍👧 ok\n\n  {\"a\":1} ไทย"
+    text = 'Café 你好，世界。こんにちは 👩‍👩‍👧 ok\n\n  {"a":1} ไทย'
     stop = backend.family.text.ids(backend.family.stop_tokens)
     with scripted(backend, [*backend.family.text.encode(text), min(stop)]):
         events = list(backend.stream([user(files[0], "Say it.")], Options(temperature=0)))
@@ -252,7 +268,11 @@ def test_stop_ends_the_thread_and_leaves_the_caches_right(backend, files, moment
         stream = backend.stream(chat, Options(temperature=0, max_tokens=10_000))
         for event in stream:
             assert not isinstance(event, Failed | Finished)
-            if isinstance(event, Progress) if moment == "encoding" else isinstance(event, Tally) and event.usage.completion_tokens > 4:
+            if (
+                isinstance(event, Progress)
+                if moment == "encoding"
+                else isinstance(event, Tally) and event.usage.completion_tokens > 4
+            ):
                 break
         stream.close()
     assert "generate" not in [thread.name for thread in threading.enumerate()]
@@ -276,7 +296,8 @@ def test_a_prefilled_reply_is_continued_as_if_the_model_had_written_it(backend, 
 def test_sampling_follows_the_seed(backend, files):
     chat = [user(files[0], "What is this?")]
     first, again, other = (
-        answer(backend, chat, temperature=1.5, repetition_penalty=1.2, seed=seed, max_tokens=8).tokens for seed in (1, 1, 2)
+        answer(backend, chat, temperature=1.5, repetition_penalty=1.2, seed=seed, max_tokens=8).tokens
+        for seed in (1, 1, 2)
     )
     assert first == again != other
 

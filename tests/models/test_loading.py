@@ -15,6 +15,7 @@ from huggingface_hub import constants
 from safetensors.torch import load_file, save_file
 
 from backends.local import families, loading
+from backends.local.family import Family
 from backends.local.hardware import CPU_MODEL, GPU_MODELS, Hardware, Weights, detect
 from chat.models import Models
 from messages.errors import BadInput, ModelError
@@ -107,7 +108,7 @@ def test_other_precisions_answer_much_as_fp32_does(precision, tiny, tmp_path):
 
 @pytest.mark.parametrize(
     ("family", "cached"),
-    [("qwen2_vl", True), ("llava_interleave", True), ("aya_vision", True), ("mllama", False), ("janus", False)],
+    [("qwen2_vl", True), ("llava_interleave", True), ("aya_vision", True), ("mllama", False), ("gemma3", True)],
 )
 def test_a_model_with_no_family_file_matches_stock_and_is_cached_if_it_can_be(
     family, cached, tiny, tmp_path, monkeypatch, caplog
@@ -123,6 +124,16 @@ def test_a_model_with_no_family_file_matches_stock_and_is_cached_if_it_can_be(
     assert (got.reply.usage.cached_tokens > 0) == cached
     assert_same_logits(got.logprobs, stock.logprobs(stock.inputs(chat)))
     assert answer(backend, [user(*chat[0].parts, " ".join(backend.family.tokenizer.get_added_vocab()))]).tokens
+
+
+def test_an_unknown_model_whose_cached_logits_are_wrong_runs_uncached(tiny, monkeypatch, caplog):
+    monkeypatch.setattr(families, "known", dict)
+    # As if it placed its pictures' tokens in a way that we do not know of.
+    monkeypatch.setattr(
+        Family, "sequence_inputs", lambda _, __, prompt: {"position_ids": torch.arange(len(prompt.ids))[None]}
+    )
+    assert not loaded(tiny("qwen2_vl")).family.cached
+    assert "its logits differ" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -179,7 +190,11 @@ def test_a_half_loaded_model_is_refused(damage, words, tiny, tmp_path):
 
 @pytest.mark.parametrize(
     ("status", "code", "words"),
-    [(403, "GatedRepo", "gated.*hf auth login"), (404, "RepoNotFound", "not found"), (404, "RevisionNotFound", "no revision")],
+    [
+        (403, "GatedRepo", "gated.*hf auth login"),
+        (404, "RepoNotFound", "not found"),
+        (404, "RevisionNotFound", "no revision"),
+    ],
 )
 def test_the_hub_s_refusals_are_explained(status, code, words, tmp_path, monkeypatch):
     class Hub(BaseHTTPRequestHandler):
@@ -259,4 +274,6 @@ def test_a_follow_up_on_a_gpu_is_cached_and_answers_as_the_cpu_does(family, prec
     got, want = answer(backend, chat), answer(loaded(tiny(family)), chat)
     assert got.reply.usage.cached_tokens > got.reply.seen[0].tokens
     assert not torch.backends.cuda.cudnn_sdp_enabled()
-    assert torch.corrcoef(torch.stack([got.logprobs[0], want.logprobs[0]]))[0, 1] > (0.8 if precision == "nf4" else 0.99)
+    assert torch.corrcoef(torch.stack([got.logprobs[0], want.logprobs[0]]))[0, 1] > (
+        0.8 if precision == "nf4" else 0.99
+    )

@@ -34,7 +34,9 @@ def upstream_ids(config):
         ours = [config.image_token_id, *config.visual_indicator_token_ids]
         return {index: -300 - at for at, index in enumerate(ours)}
     names = ["image", "image_start", "image_end", "video_start", "video_end"]
-    return {getattr(config, f"{name}_token_id"): -300 - at for at, name in enumerate(names)} | {config.video_token_id: -300}
+    return {getattr(config, f"{name}_token_id"): -300 - at for at, name in enumerate(names)} | {
+        config.video_token_id: -300
+    }
 
 
 @pytest.mark.parametrize(("family", "case"), CASES)
@@ -50,7 +52,9 @@ def test_ids_and_logits_are_the_authors(family, case, tmp_path):
     rendered, renumbered = backend.render(messages, Options(thinking=thinking)), upstream_ids(backend.family.config)
     assert rendered.prompt == case["prompt"]
     assert rendered.native == case.get("native_messages", rendered.native)
-    assert [renumbered.get(index, index) for index in rendered.input_ids] == expected[f"{case['name']}.input_ids"].tolist()
+    assert [renumbered.get(index, index) for index in rendered.input_ids] == expected[
+        f"{case['name']}.input_ids"
+    ].tolist()
     got = answer(backend, messages, thinking=thinking, max_tokens=1).logprobs
     assert_same_logits(got, expected[f"{case['name']}.logits"].log_softmax(-1)[None])
 

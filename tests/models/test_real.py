@@ -34,7 +34,13 @@ def test_chats_a_b_a_give_the_logits_of_stock_generate(backend, tmp_path):
 
 @pytest.mark.parametrize(
     ("size", "detail", "tiles"),
-    [((451, 300), "auto", 1), ((900, 600), "auto", 4), ((1920, 1080), "auto", 12), ((451, 300), "high", 12), ((1920, 1080), "low", 1)],
+    [
+        ((451, 300), "auto", 1),
+        ((900, 600), "auto", 4),
+        ((1920, 1080), "auto", 12),
+        ((451, 300), "high", 12),
+        ((1920, 1080), "low", 1),
+    ],
 )
 def test_detail_sets_the_tiles(backend, size, detail, tiles, tmp_path):
     [shot] = backend.plan(user(picture(tmp_path, size, 0, detail=detail)))[0].shots
@@ -52,7 +58,11 @@ def test_a_prefilled_reply_goes_on_from_its_start(backend):
     assert answer(backend, chat, prefill="The animal is a", max_tokens=6).reply.text.startswith((" cat", " tabby"))
 
 
-@given(st.lists(st.sampled_from(["<image>", "<end_of_utterance>", "<|im_", "end|>", "\U000ffff0", " ", "a>", "\n", "é", "."])))
+@given(
+    st.lists(
+        st.sampled_from(["<image>", "<end_of_utterance>", "<|im_", "end|>", "\U000ffff0", " ", "a>", "\n", "é", "."])
+    )
+)
 def test_typed_tokens_are_encoded_exactly_as_plain_text_would_be(backend, pieces):
     typed, tokenizer = "x" + "".join(pieces), backend.family.tokenizer
     ids = backend.render([user(typed)], Options()).input_ids
@@ -78,7 +88,10 @@ def test_speech_past_thirty_seconds_is_transcribed_with_its_time(transcribe, tmp
         return Sound(file, 0, file.duration).read()
 
     track = np.zeros(50 * 16000, np.float32)
-    for second, words in ((0, "Good morning, and welcome to the meeting."), (36, "Thank you for coming, see you tomorrow.")):
+    for second, words in (
+        (0, "Good morning, and welcome to the meeting."),
+        (36, "Thank you for coming, see you tomorrow."),
+    ):
         samples = said(words)
         track[second * 16000 : second * 16000 + len(samples)] = samples
     path = write_sound(tmp_path / "long.wav", track)

@@ -79,7 +79,9 @@ def test_qwen2_audio_gets_all_of_a_long_clip_in_pieces(tmp_path, tiny):
 def test_qwen2_audio_names_the_picture_it_cannot_see_and_hears_a_video(tmp_path, tiny):
     backend = loaded(tiny("qwen2_audio"))
     blip = media(write_sound(tmp_path / "blip.wav", noise(0.03, 0)))
-    photo, video, _ = answer(backend, [user(media(INPUTS / "exif-1.jpg"), media(INPUTS / "plain.mp4"), blip)]).reply.seen
+    photo, video, _ = answer(
+        backend, [user(media(INPUTS / "exif-1.jpg"), media(INPUTS / "plain.mp4"), blip)]
+    ).reply.seen
     assert photo.notices == ("qwen2_audio cannot see, so it does not get exif-1.jpg.",)
     assert (video.tokens, video.shots) == (6 * 25, ())
 

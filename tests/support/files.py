@@ -1,11 +1,13 @@
 """Test files: the stored ones, and pictures, clips and PDFs made on the spot."""
 
+import shutil
 import subprocess
 from fractions import Fraction
 from pathlib import Path
 
 import av
 import numpy as np
+import pytest
 from PIL import Image
 
 from media.limits import Limits
@@ -85,6 +87,8 @@ def write_sound(path, samples):
 
 
 def speak(path, words):
+    if not shutil.which("espeak-ng"):
+        pytest.skip("needs espeak-ng")
     subprocess.run(["espeak-ng", "-s", "140", "-w", str(path), words], check=True)
     return path
 

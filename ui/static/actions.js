@@ -41,10 +41,13 @@ export const actions = {
     dialog.showModal();
   },
 
-  seek(button, message) {
+  async seek(button, message) {
     const player = document.querySelector(`[data-file="${message.dataset.recording}"] :is(video, audio)`);
-    player.currentTime = Number(button.dataset.time);
     player.scrollIntoView({ block: "nearest", behavior: "smooth" });
+    if (player.readyState === HTMLMediaElement.HAVE_NOTHING) {
+      await new Promise((onloadedmetadata) => Object.assign(player, { onloadedmetadata, preload: "metadata" }).load());
+    }
+    player.currentTime = Number(button.dataset.time);
     player.play().catch(() => {}); // a pause before it has started is no failure
   },
 

@@ -1,40 +1,26 @@
-// Calls to ui/calls.py, which travel as one Gradio event so that the settings go with them; and uploads.
+// Calls to ui/calls.py, and uploads.
 
 import { emit, state } from "./state.js";
 
 export const root = new URL("../", import.meta.url);
-const UNREACHABLE = "The server cannot be reached. Your draft is kept; try again when it is back.";
 
-const waiting = new Map();
-let tickets = 0;
-let connected;
-const connection = new Promise((resolve) => (connected = resolve));
-
-export function connect(trigger, onValue) {
-  onValue(({ ticket, result, error }) => {
-    const call = waiting.get(ticket);
-    error ? call?.reject(new Error(error)) : call?.resolve(result);
+function settings() {
+  const fields = [...document.querySelectorAll('[id^="setting-"]')].flatMap((block) => {
+    const input = block.querySelector("textarea, input:checked, input:not([type=radio])");
+    return input ? [[block.id.replace("setting-", ""), input.type === "checkbox" ? input.checked : input.value]] : [];
   });
-  connected(trigger);
+  return Object.fromEntries(fields);
 }
 
-export const reachable = () => fetch(new URL("../../healthz", root)).then((answer) => answer.status < 502 || answer.status === 503, () => false);
+const wellFormed = (value) => value?.toWellFormed?.() ?? value; // a browser's string may hold half a character
 
 export async function call(name, args = {}) {
-  const trigger = await connection;
-  const ticket = ++tickets;
-  let watchdog;
-  try {
-    return await new Promise((resolve, reject) => {
-      waiting.set(ticket, { resolve, reject });
-      // Gradio does not tell the script when an event fails to arrive.
-      watchdog = setInterval(async () => (await reachable()) || reject(new Error(UNREACHABLE)), 1000);
-      trigger("ask", { ticket, name, arguments: { conversation: state.conversation, ...args } });
-    });
-  } finally {
-    clearInterval(watchdog);
-    waiting.delete(ticket);
-  }
+  const body = JSON.stringify({ conversation: state.conversation, settings: settings(), ...args }, (_, value) => wellFormed(value));
+  const { result, error } = await fetch(new URL(`call/${name}`, root), { method: "POST", body })
+    .then((answer) => answer.json())
+    .catch(() => ({ error: "The server cannot be reached. Your draft is kept; try again when it is back." }));
+  if (error) throw new Error(error);
+  return result;
 }
 
 let shown = 0;
@@ -56,7 +42,7 @@ export async function show(name, args) {
 export function upload(file, progress = () => {}) {
   return new Promise((resolve, reject) => {
     const request = new XMLHttpRequest(); // fetch cannot report an upload's progress
-    request.open("POST", new URL(`media?name=${encodeURIComponent(file.name.toWellFormed?.() ?? file.name)}`, root));
+    request.open("POST", new URL(`media?name=${encodeURIComponent(wellFormed(file.name))}`, root));
     request.responseType = "json";
     request.upload.onprogress = (event) => progress(event.loaded / event.total);
     request.onerror = () => reject(new Error(`${file.name} could not be sent. It may be a folder, or the server is down.`));

@@ -2,7 +2,7 @@
 
 import { actions } from "./actions.js";
 import { morph, parse, typeset } from "./morph.js";
-import { reachable, show } from "./server.js";
+import { show } from "./server.js";
 import { attempt, emit, on, state } from "./state.js";
 
 const NEAR_THE_END = 24;
@@ -61,7 +61,7 @@ export function mount({ element, trigger, onValue }) {
     if (running) trigger("follow", { conversation, ticket: following });
   });
 
-  const refresh = () => show("open").catch((error) => emit("problem", error.message));
+  const refresh = () => show("open").catch(() => emit("problem", "The server cannot be reached. Trying again…"));
 
   onValue(async (update) => {
     if (update.ticket !== following) return;
@@ -77,7 +77,7 @@ export function mount({ element, trigger, onValue }) {
   });
 
   // A dropped connection ends Gradio's stream without a word. Opening again picks the reply up.
-  setInterval(async () => state.running && Date.now() - heardAt > QUIET_MS && (await reachable()) && refresh(), QUIET_MS);
+  setInterval(() => state.running && Date.now() - heardAt > QUIET_MS && refresh(), QUIET_MS);
 
   on("spoken", (text) => (element.querySelector("#spoken").textContent = text));
 

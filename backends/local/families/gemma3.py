@@ -3,7 +3,6 @@
 from backends.items import Sizing
 from backends.local.family import Family
 from media.stills import Appetite
-from prompts.native import Modality
 
 
 class Gemma3(Family):
@@ -13,6 +12,3 @@ class Gemma3(Family):
 
     def appetite(self, sizing: Sizing) -> Appetite:
         return Appetite(self.config.vision_config.image_size**2, self.aspect)
-
-    def placeholder(self, modality: Modality) -> str:
-        return str(self.processor.boi_token) if modality == "image" else ""

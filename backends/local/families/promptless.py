@@ -9,7 +9,6 @@ from PIL import Image
 
 from backends.local.families.plain import Plain
 from backends.local.family import Family, Tensors
-from messages.errors import BadInput
 from messages.options import Capabilities
 from prompts.native import Native
 
@@ -31,8 +30,6 @@ class Promptless(Plain):
         return " ".join(filter(None, [self.phrase(words("user")), words("assistant")]))
 
     def call(self, text: str, pictures: Sequence[Image.Image]) -> Tensors:
-        if not pictures:
-            raise BadInput(f"{self.name} only describes pictures. Attach one.")
         return self.inputs(text, pictures[0])
 
     def inputs(self, text: str, picture: Image.Image) -> Tensors:

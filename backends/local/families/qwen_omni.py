@@ -13,6 +13,8 @@ from backends.local.family import Audio, Family, Layout, Tensors
 from backends.local.prompt import Prompt
 from media.sound import RATE
 
+_LEAST_FRAME_PIXELS = 128 * 28 * 28
+
 
 class QwenOmni(Qwen25VL):
     model_types = ("qwen2_5_omni",)
@@ -26,6 +28,11 @@ class QwenOmni(Qwen25VL):
 
     def read_config(self) -> Any:
         return super().read_config().thinker_config
+
+    def video_options(self, item: Item, frames: int) -> dict[str, Any]:
+        options = super().video_options(item, frames)
+        options["size"]["shortest_edge"] = min(_LEAST_FRAME_PIXELS, options["size"]["longest_edge"])
+        return options
 
     def processor_arguments(self, item: Item, pictures: list[Image.Image], audio: Audio) -> dict[str, Any]:
         arguments = super().processor_arguments(item, pictures, audio)

@@ -1,11 +1,9 @@
-// Carries the calls to the server, and holds the dialogs.
+// What all dialogs share.
 
 import { mountCapture } from "./capture.js";
 import { mountEditor } from "./editor.js";
-import { connect } from "./server.js";
 
-export function mount({ element, trigger, onValue }) {
-  connect(trigger, onValue);
+export function mount({ element }) {
   for (const dialog of element.querySelectorAll("dialog")) {
     // A press that began inside, such as a drag, is not a click on the backdrop.
     let onBackdrop = false;

@@ -1,0 +1,34 @@
+# Each target sets up what it needs in .venv. ARGS go to the command: make run ARGS="--model Qwen/Qwen3-VL-2B-Instruct"
+PYTHON ?= python3
+EXTRAS ?= dev
+BIN := .venv/bin
+
+.PHONY: run test lint fix bench
+
+run: .venv/ready-run
+	$(BIN)/peekchat serve $(ARGS)
+
+test: .venv/ready-$(EXTRAS)
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/ready-$(EXTRAS)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+fix: .venv/ready-$(EXTRAS)
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+	$(BIN)/python -m docs.options
+
+bench: .venv/ready-run
+	$(BIN)/python -m benchmarks.reading
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "peekchat needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/ready-%: pyproject.toml requirements.txt | $(BIN)/pip
+	$(BIN)/pip install --editable ".$(if $(filter run,$*),,[$*])"
+	touch $@

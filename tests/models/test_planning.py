@@ -1,0 +1,56 @@
+"""Documents, text files and long screenshots, against a budget."""
+
+import pytest
+
+from messages.options import Options
+from tests.support.files import INPUTS, media, user, write_pdf
+from tests.support.running import opened
+
+
+@pytest.fixture(scope="module")
+def backend(tiny):
+    return opened(tiny("smolvlm"))
+
+
+def test_a_pdf_goes_in_as_pictures_with_its_text_layer(backend, tmp_path):
+    message = user(media(write_pdf(tmp_path / "bill.pdf", [["Total 42"], [], ["Due in May"]])), "Sum?")
+    [seen], prompt = backend.plan(message), backend.render([message], Options()).prompt
+    assert [shot.page for shot in seen.shots] == [1, 2, 3]
+    assert "Page 1 of bill.pdf:\n<image>\nText of page 1:\nTotal 42\n\nPage 2 of bill.pdf:\n<image>\n\nPage 3" in prompt
+    assert (seen.summary, seen.warnings, seen.notices) == ("3 of 3 pages", (), ())
+
+
+def test_a_long_pdf_is_fitted_to_the_budget_and_says_what_is_left_out(backend, tmp_path):
+    path = write_pdf(tmp_path / "book.pdf", [[f"Chapter {page}"] * 20 for page in range(1, 101)])
+    [seen] = backend.plan(user(media(path)))
+    assert 3500 < seen.tokens <= 4096
+    assert f"{len(seen.shots)} of 100 pages" in seen.warnings
+    assert f"first {len(seen.shots)} of 100 pages of book.pdf" in seen.notices[0]
+    [chosen] = backend.plan(user(media(path, pages="50, 99-")))
+    assert ([shot.page for shot in chosen.shots], chosen.notices) == ([50, 99, 100], ())
+    assert "Chapter 99" in chosen.text
+
+
+def test_a_long_text_file_is_cut_at_a_line_and_says_so(backend, tmp_path):
+    (tmp_path / "log.txt").write_text("a line of the log\n" * 5000)
+    [seen] = backend.plan(user(media(tmp_path / "log.txt")))
+    assert seen.text.endswith("log\n")
+    assert 3500 < len(seen.text) <= 4096  # this tokenizer takes a byte at a time
+    assert f"first {len(seen.text):,} characters of log.txt" in seen.notices[0]
+
+
+def test_a_long_screenshot_keeps_its_size_and_names_the_slices_that_do_not_fit(backend):
+    [seen] = backend.plan(user(media(INPUTS / "screenshot-1080x12000.png")))
+    assert min(shot.scale for shot in seen.shots) >= 1
+    assert seen.warnings == (f"{len(seen.shots)} of 9 slices",)
+
+
+@pytest.mark.parametrize(("detail", "warnings"), [("auto", ("shrunk to 26%",)), ("low", ("shrunk to 6%",))])
+def test_a_picture_shrunk_to_less_than_half_says_so(backend, detail, warnings):
+    assert backend.plan(user(media(INPUTS / "photo-8000x6000.jpg", detail=detail)))[0].warnings == warnings
+    assert backend.plan(user(media(INPUTS / "exif-1.jpg", detail=detail)))[0].warnings == ()
+
+
+def test_a_range_and_a_rate_choose_the_frames(backend):
+    [seen] = backend.plan(user(media(INPUTS / "fps-60.mp4", start=2, end=4, fps=2)))
+    assert [shot.time for shot in seen.shots] == [2.25, 2.75, 3.25, 3.75]

@@ -1,0 +1,62 @@
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from chat.models import Models
+from chat.service import Chat
+from cli import serve
+from settings import Settings
+from tests.support.browser import Tab, launch
+from tests.support.fake import Script, opener
+from tests.support.server import free_port
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="package")
+def browser():
+    with sync_playwright() as playwright:
+        yield launch(playwright)
+
+
+@pytest.fixture(scope="package")
+def scripted_server(tiny, tmp_path_factory):
+    script = Script()
+    settings = Settings(data_dir=tmp_path_factory.mktemp("data"), model=["one", "two"], port=free_port(), whisper="off")
+    chat = Chat(settings, Models(settings, opener(tiny("smolvlm"), script)))
+    address = serve.launch(chat)
+    chat.models.select(None)
+    return address, chat, script
+
+
+@pytest.fixture
+def script(scripted_server):
+    _, chat, script = scripted_server
+    yield script
+    script.may_load.set()
+    chat.close()
+    script.steps.queue.clear()
+
+
+@pytest.fixture
+def address(scripted_server):
+    return scripted_server[0]
+
+
+@pytest.fixture
+def visit(browser, address):
+    """Each visit is a new visitor."""
+    tabs = []
+
+    def opened(**options):
+        tabs.append(Tab(browser, address, **options))
+        return tabs[-1]
+
+    yield opened
+    for tab in tabs:
+        tab.context.close()
+    assert [fault for tab in tabs for fault in tab.faults] == []
+
+
+@pytest.fixture
+def tab(visit):
+    return visit()

@@ -1,0 +1,97 @@
+"""Finds or installs Chromium, and drives the page as a person would."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+_FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--use-fake-device-for-media-stream",
+    "--use-fake-ui-for-media-stream",
+]
+
+
+def launch(playwright):
+    """CHROMIUM names a particular one. Playwright's own build is the last resort, as it lacks H.264."""
+    names = [
+        "chromium",
+        "chromium-browser",
+        "google-chrome",
+        "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+    ]
+    found = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
+    if not found and not Path(playwright.chromium.executable_path).exists():
+        subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
+    return playwright.chromium.launch(executable_path=found, args=_FLAGS)
+
+
+class Tab:
+    def __init__(self, browser, address, **options):
+        self.context = browser.new_context(**{"viewport": {"width": 1280, "height": 800}} | options)
+        self.page = page = self.context.new_page()
+        self.faults = []
+        """Script errors, and requests to anywhere but the server."""
+        page.on("pageerror", self.faults.append)
+        page.on(
+            "request", lambda sent: sent.url.startswith((address, "blob:", "data:")) or self.faults.append(sent.url)
+        )
+        page.goto(address)
+        expect(page.locator("#welcome")).to_be_visible()
+
+    def __call__(self, selector):
+        return self.page.locator(selector)
+
+    @property
+    def reply(self):
+        return self(".reply").last
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True).last
+
+    def write(self, *parts):
+        self("#composer").focus()
+        for part in parts:
+            if isinstance(part, str):
+                self.page.keyboard.insert_text(part)
+            else:
+                self("#attach input[type=file]").set_input_files(part)
+
+    def send(self, *parts):
+        count = self(".reply").count()
+        self.write(*parts)
+        self.page.keyboard.press("Enter")
+        expect(self(".reply")).to_have_count(count + 1)
+
+    def finished(self):
+        expect(self.reply).not_to_have_attribute("data-status", "running", timeout=300_000)
+        return self.reply.locator(".body").inner_text()
+
+    def ask(self, *parts):
+        self.send(*parts)
+        return self.finished()
+
+    def set(self, label, value):
+        if not self("#settings").is_visible():
+            self("#show-settings").click()
+        self("#settings").get_by_label(label).first.fill(value)
+
+    def pick_model(self, name):
+        self.set("Model", str(name))
+        self.page.keyboard.press("Enter")
+
+    def drag_region(self, left, top, right, bottom):
+        picture = self(".cropper img")
+        expect(picture).not_to_have_js_property("naturalWidth", 0)
+        expect(self(".foreseen .seen-part")).to_be_visible()
+        box, mouse = picture.bounding_box(), self.page.mouse
+        mouse.move(box["x"] + left * box["width"], box["y"] + top * box["height"])
+        mouse.down()
+        mouse.move(box["x"] + right * box["width"], box["y"] + bottom * box["height"], steps=4)
+        mouse.up()

@@ -1,0 +1,65 @@
+"""A backend for timing and failure cases. It plans and counts as a tiny SmolVLM does, and writes what it is told."""
+
+import queue
+import threading
+
+from backends.local.backend import LocalBackend, LocalSettings
+from messages import events
+from messages.errors import ModelError
+
+
+class Script:
+    """Put strings to be written, events to be passed on, or an exception to be raised. None ends the reply."""
+
+    def __init__(self):
+        self.steps = queue.Queue()
+        self.asked = []
+        self.may_load = threading.Event()
+        self.may_load.set()
+        self.closed = threading.Event()
+
+    def write(self, *steps):
+        for step in steps:
+            self.steps.put(step)
+
+    def reply(self, text):
+        self.write(text, None)
+
+
+class Fake(LocalBackend):
+    def __init__(self, name, folder, script, context=None):
+        super().__init__(str(folder), LocalSettings(device="cpu", context=context))
+        self.name, self.script = name, script
+
+    def load(self, report):
+        report(events.Progress(f"Loading {self.name}", 0.4))
+        self.script.may_load.wait()
+        if "broken" in self.name:
+            raise ModelError(f"{self.name} is incomplete.")
+        return "make-believe"
+
+    def stream(self, messages, options):
+        script, rendered = self.script, self.render(messages, options)
+        script.asked.append((messages, options))
+        script.closed.clear()
+        usage, timings = events.Usage(len(rendered.input_ids), 0, 7), events.Timings(0.25, 1.0, 8.0)
+        try:
+            yield events.Shown(tuple(seen for one in messages for seen in self.plan(one)), rendered.prompt)
+            while True:
+                yield events.Tally(usage, timings)
+                try:
+                    step = script.steps.get(timeout=0.05)
+                except queue.Empty:
+                    continue
+                if step is None:
+                    yield events.Finished("stop", usage, timings)
+                    return
+                if isinstance(step, Exception):
+                    raise step
+                yield events.TextDelta(step) if isinstance(step, str) else step
+        finally:
+            script.closed.set()
+
+
+def opener(folder, script):
+    return lambda name, settings: Fake(name, folder, script, settings.context)

@@ -1,0 +1,40 @@
+"""The real `peekchat` command, and its server."""
+
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import httpx
+
+from tests.support.files import ROOT
+from tests.support.waiting import until
+
+PEEKCHAT = [sys.executable, str(ROOT / "__main__.py")]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def health(address):
+    try:
+        return httpx.get(f"{address}healthz", timeout=30).status_code
+    except httpx.TransportError:
+        return None
+
+
+@contextmanager
+def serving(folder, *options, command=PEEKCHAT):
+    """Yields the address once the model can answer, and the process."""
+    port = free_port()
+    arguments = [*command, "--port", str(port), "--data-dir", str(folder), "--device", "cpu", *map(str, options)]
+    with subprocess.Popen(arguments, cwd=folder) as process:
+        try:
+            address = f"http://127.0.0.1:{port}/"
+            until(lambda: process.poll() is not None or health(address) == 200, 600)
+            assert process.poll() is None
+            yield address, process
+        finally:
+            process.terminate()

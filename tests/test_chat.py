@@ -1,0 +1,265 @@
+"""Conversations, the queue and the context, with a scripted model."""
+
+import shutil
+import sqlite3
+import threading
+from dataclasses import replace
+
+import pytest
+
+from chat import foresight
+from chat.lock import Abandoned, FairLock
+from chat.models import Models
+from chat.service import Asking, Chat
+from messages.errors import BadInput, NotFound
+from messages.events import ReasoningDelta
+from messages.parts import Media, View
+from settings import Settings
+from tests.support.fake import Script, opener
+from tests.support.files import EXAMPLES, INPUTS, speak, user
+from tests.support.waiting import until
+
+
+class Visitor:
+    def __init__(self, chat, owner="me"):
+        self.chat, self.asking = chat, Asking(owner, None, "one", chat.settings)
+
+    def upload(self, path, **view):
+        with self.chat.library.scratch() as scratch:
+            shutil.copy(path, scratch)
+            return Media(self.chat.library.add(self.asking.owner, scratch, path.name), View(**view))
+
+    def send(self, *parts):
+        self.asking = replace(self.asking, conversation=self.chat.send(self.asking, user(*parts)))
+
+    @property
+    def branch(self):
+        return self.chat.branch(self.asking.owner, self.asking.conversation)
+
+    def finished(self):
+        until(lambda: self.branch[-1].reply.status != "running")
+        return self.branch[-1].reply
+
+    def ask(self, script, *parts, answer="Yes."):
+        script.reply(answer)
+        self.send(*parts)
+        return self.finished()
+
+
+@pytest.fixture
+def script():
+    return Script()
+
+
+@pytest.fixture
+def start(tmp_path, tiny, script):
+    chats = []
+
+    def started(**options):
+        settings = Settings(**{"data_dir": tmp_path / "data", "model": ["one"], "whisper": "off"} | options)
+        chats.append(Chat(settings, Models(settings, opener(tiny("smolvlm"), script))))
+        return chats[-1]
+
+    yield started
+    for chat in chats:
+        chat.close()
+
+
+def test_a_conversation_opens_whole_after_a_restart_and_a_cut_off_reply_is_marked(start, script):
+    me = Visitor(start())
+    photo = me.upload(EXAMPLES / "cat.jpg", crop=(0.1, 0.2, 0.9, 1), detail="low")
+    me.ask(script, "Is ", photo, " <b>a cat</b>?\x00")
+    script.write("Half a")
+    me.send("More")
+    until(lambda: me.branch[-1].reply.text)
+    before = me.branch
+    until(
+        lambda: (
+            script.write(" ") or me.chat.store.branch(me.chat.store.get("me", me.asking.conversation))[-1].reply.text
+        )
+    )
+    me.chat = start()
+    assert [node.message for node in me.branch[:3]] == [node.message for node in before[:3]]
+    assert me.branch[1].reply == before[1].reply
+    assert (me.branch[3].reply.status, me.branch[3].reply.text.strip()) == ("interrupted", "Half a")
+    assert me.branch[0].message.media[0].attachment.path.read_bytes() == (EXAMPLES / "cat.jpg").read_bytes()
+
+
+def test_a_database_from_a_newer_release_is_refused_untouched(start, tmp_path):
+    (tmp_path / "data").mkdir()
+    path = tmp_path / "data" / "peekchat.db"
+    sqlite3.connect(path).execute("PRAGMA user_version = 99").connection.close()
+    before = path.read_bytes()
+    with pytest.raises(BadInput, match="newer peekchat"):
+        start()
+    assert path.read_bytes() == before
+
+
+def test_nothing_of_one_owner_opens_for_another(start, script):
+    me = Visitor(chat := start())
+    photo = me.upload(EXAMPLES / "cat.jpg")
+    me.ask(script, photo)
+    conversation, (question, reply) = me.asking.conversation, (node.id for node in me.branch)
+    them = replace(me.asking, owner="them")
+    for attempt in (
+        lambda: chat.library.get("them", photo.attachment.id),
+        lambda: chat.branch("them", conversation),
+        lambda: chat.send(them, user("Hi")),
+        lambda: chat.retry(them, reply),
+        lambda: chat.revise(them, question, 0, None),
+        lambda: chat.switch("them", conversation, reply),
+        lambda: chat.stop("them", conversation),
+        lambda: chat.shown("them", conversation, reply),
+        lambda: foresight.gauge(chat, them, user("Hi")),
+    ):
+        with pytest.raises(NotFound):
+            attempt()
+    assert chat.store.recent("them", 10) == []
+
+
+def test_stop_keeps_the_partial_reply_and_continue_goes_on_from_it(start, script):
+    me = Visitor(start())
+    script.write("Once upon")
+    me.send("A story")
+    until(lambda: me.branch[-1].reply.text)
+    with pytest.raises(BadInput, match="still being written"):
+        me.send("Another")
+    me.chat.stop("me", me.asking.conversation)
+    stopped = me.branch[-1]
+    assert (stopped.reply.status, stopped.reply.text, stopped.reply.usage.completion_tokens) == (
+        "stopped",
+        "Once upon",
+        7,
+    )
+    assert script.closed.wait(30)
+    script.reply(" a time.")
+    me.chat.retry(me.asking, stopped.id, carry_on=True)
+    assert me.finished().text == "Once upon a time."
+    assert script.asked[-1][1].prefill == "Once upon"
+    me.chat.switch("me", me.asking.conversation, stopped.id)
+    assert me.branch[-1].reply.text == "Once upon"
+
+
+def test_a_failure_keeps_the_conversation_and_the_next_turn_works(start, script):
+    me = Visitor(start())
+    script.write("Partly", RuntimeError("the card fell out"))
+    me.send("Hi")
+    failed = me.finished()
+    assert (failed.status, failed.text) == ("failed", "Partly")
+    assert "the card fell out" in failed.error
+    me.asking = replace(me.asking, model="broken")
+    me.send("Still there?")
+    assert me.finished().error == "broken is incomplete."
+    me.asking = replace(me.asking, model="one")
+    assert me.ask(script, "And now?").status == "stop"
+    assert [one.text for one in script.asked[-1][0]] == ["Hi", "Partly", "Still there?", "And now?"]
+
+
+def test_reasoning_is_never_sent_back(start, script):
+    me = Visitor(start())
+    script.write(ReasoningDelta("A secret thought"))
+    assert me.ask(script, "Hi").reasoning == "A secret thought"
+    me.ask(script, "Again")
+    assert [one.text for one in script.asked[-1][0]] == ["Hi", "Yes.", "Again"]
+
+
+def test_changing_an_earlier_file_branches_and_asks_the_last_question_again(start, script):
+    me = Visitor(start())
+    photo = me.upload(EXAMPLES / "cat.jpg")
+    me.ask(script, photo, "What?", answer="A cat.")
+    me.ask(script, "Eyes?", answer="Blue.")
+    original = me.branch
+    for part in (replace(photo, view=View(crop=(0, 0, 0.5, 0.5))), None):
+        script.reply("Green.")
+        me.chat.revise(me.asking, me.branch[0].id, 0, part)
+        me.finished()
+        assert [node.message.text for node in me.branch] == ["What?", "A cat.", "Eyes?", "Green."]
+        assert script.asked[-1][0][0].media == ((part,) if part else ())
+    assert len(me.branch[0].siblings) == 3
+    me.chat.switch("me", me.asking.conversation, original[0].id)
+    assert [node.message for node in me.branch] == [node.message for node in original]
+
+
+def test_overflow_drops_the_oldest_media_then_the_oldest_turns_and_keeps_its_cut(start, script):
+    me = Visitor(start(context=1000, max_tokens=50))
+    replies = [me.ask(script, me.upload(EXAMPLES / "cat.jpg"), f"Question {turn}.") for turn in range(36)]
+    assert max(reply.usage.prompt_tokens for reply in replies) <= 950
+    cuts = [at for at, reply in enumerate(replies) if reply.notices]
+    assert all(replies[at].usage.prompt_tokens <= 700 for at in cuts)
+    first = replies[cuts[0]]
+    assert (first.cut.turns, first.notices[0].count("cat.jpg")) == (0, (first.cut.media + 1) // 2)
+    assert replies[cuts[0] + 1].cut == first.cut
+    assert f"the first {replies[cuts[-1]].cut.turns} messages" in replies[cuts[-1]].notices[0]
+    sent = script.asked[-1][0]
+    assert (sent[0].role, len(sent[-1].media)) == ("user", 1)
+    me.send("x" * 2000)
+    assert "has room for 1,000" in me.finished().error
+
+
+def test_the_gauge_counts_what_the_turn_then_uses(start, script):
+    me = Visitor(start(system="Be brief."))
+    me.ask(script, me.upload(INPUTS / "fps-5.mp4"), "What?")
+    draft = ("And ", me.upload(INPUTS / "three-pages.pdf", pages="2"), "?")
+    gauge = foresight.gauge(me.chat, me.asking, user(*draft))
+    assert (gauge.used, gauge.overflows) == (me.ask(script, *draft).usage.prompt_tokens, False)
+    assert gauge.seen[0].warnings == ("1 of 3 pages",)
+
+
+def test_what_a_model_cannot_take_is_said_once_and_again_for_a_new_model(start, script):
+    me = Visitor(start())
+    assert (
+        "does not get the sound of voice-note.opus" in me.ask(script, me.upload(INPUTS / "voice-note.opus")).notices[0]
+    )
+    assert me.ask(script, "And?").notices == ()
+    me.asking = replace(me.asking, model="two")
+    assert me.ask(script, "And you?").notices[0].startswith("two cannot hear")
+
+
+@pytest.mark.real
+def test_speech_is_transcribed_once_for_a_model_that_cannot_hear(start, script, tmp_path):
+    me = Visitor(start(whisper="openai/whisper-tiny"))
+    me.ask(script, me.upload(speak(tmp_path / "note.wav", "Good morning, and welcome to the meeting.")))
+    me.chat = start(whisper="openai/whisper-tiny")
+    me.chat.turns.hearing.__dict__["_whisper"] = None
+    assert me.ask(script, "When?").status == "stop"
+    shown = me.chat.shown("me", me.asking.conversation, me.branch[-1].id)[1]
+    assert "morning" in shown.seen[0].speech[0].text.lower()
+    assert f"Transcript of note.wav:\n[0:00] {shown.seen[0].speech[0].text}" in shown.prompt
+
+
+def test_an_empty_message_and_too_many_files_are_refused_before_anything_is_stored(start):
+    me = Visitor(start(max_files=1))
+    for parts, words in (([" \n"], "empty"), ([me.upload(EXAMPLES / "cat.jpg")] * 2, "--max-files")):
+        with pytest.raises(BadInput, match=words):
+            me.send(*parts)
+    assert me.chat.store.recent("me", 10) == []
+
+
+def test_only_this_machine_s_user_may_name_a_model(start):
+    assert start().models.resolve("some/other") == "some/other"
+    hosted = start(host="0.0.0.0", model=["one", "two"]).models
+    assert hosted.resolve("two") == "two"
+    with pytest.raises(BadInput, match="not offered"):
+        hosted.resolve("some/other")
+
+
+def test_the_model_goes_round_the_owners_and_a_stopped_turn_leaves_the_line():
+    lock, served, places, threads, leave = FairLock(), [], {}, [], threading.Event()
+
+    def turn(name, stopped):
+        try:
+            with lock.turn(name[0], lambda place: places.update({name: place}), stopped):
+                served.append(name)
+        except Abandoned:
+            del places[name]
+
+    with lock.turn("a", print, threading.Event()):
+        for name in ("a1", "a2", "d1", "b1", "b2", "c1"):
+            threads.append(threading.Thread(target=turn, args=(name, leave if name == "d1" else threading.Event())))
+            threads[-1].start()
+            until(lambda name=name: name in places)
+        leave.set()
+        until(lambda: places == {"b1": 1, "c1": 2, "a1": 3, "b2": 4, "a2": 5})
+    for thread in threads:
+        thread.join()
+    assert served == ["b1", "c1", "a1", "b2", "a2"]

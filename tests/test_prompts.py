@@ -1,0 +1,91 @@
+from functools import reduce
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from messages.reply import Reply
+from messages.seen import Seen, Shot
+from prompts.grounding import find_marks, marks_as_json
+from prompts.native import Slot, Turn, alternate
+from prompts.reasoning import ReasoningSplitter
+
+
+def split(chunks, **mode):
+    splitter = ReasoningSplitter(**{"may_think": True} | mode)
+    reply = reduce(
+        Reply.after, [*(delta for chunk in chunks for delta in splitter.feed(chunk)), *splitter.end()], Reply()
+    )
+    return reply.reasoning, reply.text
+
+
+@pytest.mark.parametrize(
+    ("written", "mode", "expected"),
+    [
+        ("<think>\nA < b.\n</think>\n\nSo b.", {}, ("A < b.", "So b.")),
+        ("A < b.\n</think>\n\nSo b.", {"inside": True}, ("A < b.", "So b.")),
+        ("A < b.\n</think>\n\nSo b.", {}, ("A < b.", "So b.")),
+        ("<think>Cut off at </thi", {}, ("Cut off at </thi", "")),
+        ("<think></think>Write </think> or <think>.", {}, ("", "Write </think> or <think>.")),
+        (" <thin air", {}, ("", "<thin air")),
+        (" Write </think>.", {"may_think": False}, ("", "Write </think>.")),
+        (" and so on", {"continues": True}, ("", " and so on")),
+    ],
+)
+@given(cuts=st.sets(st.integers(0, 45)))
+def test_reasoning_splits_the_same_wherever_the_chunks_break(written, mode, expected, cuts):
+    edges = sorted({0, *cuts})
+    assert split([written[start:end] for start, end in zip(edges, [*edges[1:], None], strict=True)], **mode) == expected
+
+
+def test_turns_alternate_and_keep_their_order():
+    picture = Slot("image")
+    turns = [Turn("user", ("A", picture)), Turn("assistant", ()), Turn("system", ("S",)), Turn("user", ("B", "C"))]
+    assert alternate(turns) == [Turn("system", ("S",)), Turn("user", ("A", picture, "\n\nBC"))]
+    assert alternate(turns, fold_system=True) == [Turn("user", ("S\n\nA", picture, "\n\nBC"))]
+
+
+PICTURES = [Seen(name, "image", 200, 100, shots=(Shot((200, 100), (100, 50)),)) for name in ("a.png", "b.png")]
+BOX = '{"bbox_2d": [0, 0, 500, 500], "label": "x"}'
+
+
+@pytest.mark.parametrize(
+    ("reply", "question", "names"),
+    [
+        (BOX, "Where?", ["b.png"]),
+        (BOX, "Where, in the first image?", ["a.png"]),
+        (BOX, "Where in a.png?", ["a.png"]),
+        (f"Image 1: {BOX} Image 2: {BOX}", "The first picture, then the other", ["a.png", "b.png"]),
+        ('[{"bbox_2d": [1, 2, 3, 4], "image": 1}, {"bbox_2d": [1, 2', "Where?", ["a.png"]),
+        ('{"bbox_2d": [1, 2, 3]} {"bbox_2d": "no"} {"point_2d": [NaN, 1]} {oops} <box>(1,2,3)</box>', "Where?", []),
+    ],
+)
+def test_a_mark_goes_on_the_picture_that_is_named(reply, question, names):
+    assert [mark.name for mark in find_marks(reply, question, "thousandths", PICTURES)] == names
+
+
+@pytest.mark.parametrize(
+    ("reply", "space", "found"),
+    [
+        (
+            "<ref>eye</ref>[<point>(0.1,0.2)</point>,<point>(0.5,2)</point>]",
+            "unit",
+            [("eye", (20, 20)), ("eye", (100, 100))],
+        ),
+        ('{"point_2d": [50, 10], "label": "tip"}', "pixels", [("tip", (100, 20))]),
+        ('{"bbox_2d": [900, 900, 100, 100]}', "thousandths", [("", (20, 10, 180, 90))]),
+        (
+            "<phrase> a dog</phrase><object><patch_index_0033><patch_index_0990></object>",
+            "patches",
+            [("a dog", (9, 5, 191, 95))],
+        ),
+    ],
+)
+def test_each_coordinate_space_comes_out_in_original_pixels(reply, space, found):
+    assert [(mark.label, mark.pixels) for mark in find_marks(reply, "", space, PICTURES)] == found
+
+
+def test_marks_are_exported_with_their_file_and_its_size():
+    assert marks_as_json(find_marks(BOX, "", "thousandths", PICTURES)) == [
+        {"label": "x", "box": [0, 0, 100, 50], "file": "b.png", "page": None, "width": 200, "height": 100}
+    ]

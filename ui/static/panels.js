@@ -1,0 +1,7 @@
+// All panels load as one, so that no part of the page is on show before another can answer a click.
+
+export { mount as composer } from "./composer.js";
+export { mount as dialogs } from "./dialogs.js";
+export { mount as header } from "./header.js";
+export { mount as history } from "./history.js";
+export { mount as transcript } from "./transcript.js";
