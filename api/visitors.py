@@ -55,6 +55,7 @@ class Visitors:
             await send(message)
 
         if scope["type"] == "http" and "/gradio_api/peekchat/" in scope["path"] and _is_foreign(scope):
-            return await Response(status_code=403)(scope, receive, send)
+            await Response(status_code=403)(scope, receive, send)
+            return
         is_page = scope["type"] == "http" and scope["path"].removeprefix(scope.get("root_path", "")) in ("", "/")
         await self._app(scope, receive, with_cookie if is_page else send)

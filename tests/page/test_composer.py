@@ -11,7 +11,8 @@ DELIVER = """([kind, data, text, x, y]) => {
   const transfer = new DataTransfer();
   if (data) transfer.items.add(new File([Uint8Array.from(atob(data), (c) => c.charCodeAt(0))], `${kind}.jpg`));
   if (text) transfer.setData("text/plain", text), transfer.setData("text/html", "<img src='http://127.0.0.1:9/x'>");
-  const options = { bubbles: true, cancelable: true, clipboardData: transfer, dataTransfer: transfer, clientX: x, clientY: y };
+  const carried = { clipboardData: transfer, dataTransfer: transfer };
+  const options = { ...carried, bubbles: true, cancelable: true, clientX: x, clientY: y };
   document.querySelector("#composer").dispatchEvent(new (kind === "paste" ? ClipboardEvent : DragEvent)(kind, options));
 }"""
 
