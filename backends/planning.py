@@ -141,7 +141,7 @@ class Planner:
         spent = 0
         for group in groups:
             spent += self._cost(group)
-            if kept and (spent > self._budget.document or not self._reader.capabilities.keeps_history):
+            if kept and (spent > self._budget.document or len(kept) >= self._reader.most_pictures):
                 break
             kept.append(group)
         return kept
@@ -182,7 +182,7 @@ class Planner:
             layer = [f"\nText of page {number}:\n{layers[number]}"] if layers[number] else []
             return [f"Page {number} of {file.name}:\n", *picture, *layer, "\n\n"]
 
-        chosen = bool(part.view.pages.strip()) and self._reader.capabilities.keeps_history
+        chosen = bool(part.view.pages.strip()) and self._reader.most_pictures > 1
         kept = [page(n, False) for n in numbers] if chosen else self._fit(page(n, False) for n in numbers)
         if len(kept) < len(numbers) and sizing.detail == "auto":
             # Where the text layer carries the words, more pages are worth more than sharper ones.
@@ -254,7 +254,7 @@ class Planner:
 
     def _frame_count(self, part: Media, sizing: Sizing) -> int:
         (start, end), habits = part.span, self._reader.video
-        if not self._reader.capabilities.keeps_history:
+        if self._reader.most_pictures == 1:
             return 1
         if part.view.frames or part.view.fps:
             return part.view.frames or max(1, round(min((end - start) * (part.view.fps or 1), MOST_FRAMES)))

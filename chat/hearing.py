@@ -7,9 +7,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from backends.protocol import Backend
-from chat.lock import Abandoned
 from media.sound import Sound
-from messages.errors import ModelError
+from messages.errors import Abandoned, ModelError
 from messages.events import Event, Notice
 from messages.parts import Media, Message, Part, Speech
 from messages.units import short_name

@@ -7,9 +7,7 @@ from contextlib import contextmanager
 
 from cachetools import LRUCache
 
-
-class Abandoned(Exception):
-    """The turn was stopped before the model began to write."""
+from messages.errors import Abandoned
 
 
 class FairLock:

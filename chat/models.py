@@ -44,6 +44,8 @@ class Models:
         self._fetched: set[str] = set()
         self._busy: dict[str, threading.RLock] = defaultdict(threading.RLock)
         self._choosing = threading.Lock()
+        self._selection: object | None = None
+        """Stands for the latest `select`, until it has ended."""
 
     @cached_property
     def first(self) -> str:
@@ -84,6 +86,8 @@ class Models:
             if name not in self._fetched:
                 self.open(name).fetch(self._also_to_status(report))
                 self._fetched.add(name)
+                if not self._selection:  # a stopped turn loads nothing, so nothing else would clear it
+                    self.status = replace(self.status, loading=None)
 
     def load(self, name: str, report: Report) -> None:
         """The caller must hold the lock."""
@@ -110,14 +114,15 @@ class Models:
         log.info("%s is ready: %s", name, self.status.runs_on)
 
     def select(self, name: str | None) -> None:
-        """Starts loading in the background. `status` shows how it goes."""
-        if name is not None and name == self.status.loaded and not self.status.loading:
-            self.status = replace(self.status, error="")
+        """Starts loading in the background. `status` shows how it goes, and the latest choice wins."""
+        self._selection = selection = object()
+        if name == self.status.loaded and not self.status.loading:
+            self._selection, self.status = None, replace(self.status, error="")
             return
         self.status = replace(self.status, loading=Progress("Preparing the model"), error="")
-        threading.Thread(target=self._select, args=(name,), name="load", daemon=True).start()
+        threading.Thread(target=self._select, args=(name, selection), name="load", daemon=True).start()
 
-    def _select(self, name: str | None) -> None:
+    def _select(self, name: str | None, selection: object) -> None:
         try:
             with self._noting_failure():
                 chosen = name or self.first
@@ -125,10 +130,12 @@ class Models:
                     log.info("%s", self.why)
                 self.fetch(chosen, lambda progress: None)
                 with self.lock.turn("", lambda position: None, threading.Event()):
-                    self.load(chosen, lambda progress: None)
-                    self.status = replace(self.status, loading=None)
+                    if self._selection is selection:
+                        self.load(chosen, lambda progress: None)
         except PeekError as error:
             log.error("%s", error)
+        if self._selection is selection:
+            self._selection, self.status = None, replace(self.status, loading=None)
 
     def _also_to_status(self, report: Report) -> Report:
         def both(progress: Progress) -> None:

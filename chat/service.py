@@ -12,7 +12,7 @@ from chat.models import Models
 from chat.turn import Request, Turns
 from media.views import check_view
 from messages.errors import BadInput, NotFound
-from messages.events import Progress, Shown
+from messages.events import Cut, Progress, Shown
 from messages.parts import Media, Message, Text
 from messages.reply import Reply
 from settings import Settings
@@ -99,7 +99,11 @@ class Chat:
                 raise NotFound("That file is not in the message.")
             parts = (*old.parts[: places[index]], *([part] if part else []), *old.parts[places[index] + 1 :])
             self.check(revised := Message("user", parts))
-            copies = [replace(node, id=new_id(), copy_of=node.id) for node in nodes[at + 1 : -1]]
+            # What had to be cut on the old branch may fit on this one.
+            copies = [
+                replace(node, id=new_id(), copy_of=node.id, reply=node.reply and replace(node.reply, cut=Cut()))
+                for node in nodes[at + 1 : -1]
+            ]
             return self._answer(asking, nodes[:at], [Node(revised), *copies])
 
     def switch(self, owner: str, conversation: str, message: str) -> None:
@@ -165,7 +169,7 @@ def request_for(asking: Asking, nodes: Sequence[Node]) -> Request:
         elif node.message.media or node.message.text:
             history.append(node.message)
     options = replace(asking.settings.options, owner=asking.owner, draw=asking.draw)
-    previous = next((node.reply for node in reversed(nodes) if node.reply and not node.copy_of), None)
+    previous = next((node.reply for node in reversed(nodes) if node.reply), None)
     return Request(asking.model, history, options, asking.settings.system, previous)
 
 

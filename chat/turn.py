@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from backends.protocol import Backend
 from chat.fitting import Fitted, fit
 from chat.hearing import Hearing
-from chat.lock import Abandoned
 from chat.models import Models
+from media.stopping import check_stop, stop_flag
 from messages import events
-from messages.errors import BadInput, PeekError, first_line
+from messages.errors import Abandoned, BadInput, PeekError, first_line
 from messages.events import Cut
 from messages.options import Options
 from messages.parts import Message, Text
@@ -78,6 +78,7 @@ class Turns:
         """Raises what goes wrong before the model starts. Later failures are events."""
         backend, fitted = self.prepare(request, emit, stopped)
         emit(fitted.cut)
+        check_stop()
         self.models.fetch(request.model, emit)
         with self.models.lock.turn(request.options.owner, lambda place: emit(events.Waiting(place)), stopped):
             self.models.load(request.model, emit)
@@ -92,7 +93,8 @@ class Turns:
                     emit(event)
 
     def run_to_the_end(self, request: Request, emit: Emit, stopped: threading.Event) -> None:
-        """Unless it is stopped, the last event is Finished or Failed, whatever happens."""
+        """For a thread of its own. Unless it is stopped, the last event is Finished or Failed, whatever happens."""
+        stop_flag.set(stopped)
         try:
             self.run(request, emit, stopped)
         except Abandoned:

@@ -5,7 +5,7 @@ import logging
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageCms, ImageStat
+from PIL import Image, ImageCms, ImageFilter, ImageStat
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +62,9 @@ def _flatten(picture: Image.Image, alpha: Image.Image) -> Image.Image:
     lowest, highest = ImageStat.Stat(alpha).extrema[0]
     if lowest == 255:
         return picture
-    light = highest > 0 and ImageStat.Stat(picture.convert("L"), alpha.point(lambda a: a * 2 > highest)).mean[0] > 200
+    # Only the outline counts: a chart's white plot area must not put its black labels on a dark ground.
+    outline = alpha.point(lambda level: 255 * (level * 2 > highest)).filter(ImageFilter.FIND_EDGES)
+    light = outline.getbbox() and ImageStat.Stat(picture.convert("L"), outline).mean[0] > 200
     canvas = Image.new("RGB", picture.size, (32, 32, 32) if light else (255, 255, 255))
     canvas.paste(picture, mask=alpha)
     return canvas

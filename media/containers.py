@@ -94,7 +94,9 @@ def measure(file: Attachment, head: bytes, limits: Limits) -> Attachment | None:
     ends = ends if "video" in ends else _ends(file, None)
     if not ends or (video and max(ends.values()) - min(first.time, 0) < 0.9 * declared - 1):
         raise damaged(file)
-    duration = max(ends["video" if video else "audio"] - first.time, 0.001)
+    # A podcast's one picture ends long before its sound. A short overhang is only the codec's padding.
+    end = ends["video"] if "video" in ends and ends.get("audio", 0) < ends["video"] + 1 else ends["audio"]
+    duration = max(end - first.time, 0.001)
     limits.check_duration(file.name, duration)
     return replace(file, kind="video" if video else "audio", duration=round(duration, 3))
 

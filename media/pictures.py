@@ -1,6 +1,7 @@
 """What Pillow reads: photos, multi-page TIFFs and animations."""
 
 import struct
+import warnings
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from media.limits import Limits
 from messages.parts import Attachment, Size
 
 pillow_heif.register_heif_opener(thumbnails=False)
+warnings.filterwarnings("ignore", module="PIL")  # about odd metadata; a refusal must stay one line
 Image.MAX_IMAGE_PIXELS = None  # Limits does this check, with a message that names the option
 
 ANIMATIONS = ("GIF", "WEBP", "PNG", "AVIF")

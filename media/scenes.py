@@ -1,9 +1,10 @@
 """Finds the moments at which a video changes. Unlike even sampling, this decodes the whole range."""
 
+import threading
 from bisect import bisect_left
-from functools import lru_cache
 
 import numpy as np
+from cachetools import LRUCache, cached
 from PIL import Image
 
 from media import video
@@ -18,7 +19,7 @@ _NOISE = 8
 """Grey levels that compression alone accounts for."""
 
 
-@lru_cache(maxsize=64)
+@cached(LRUCache(64), condition=threading.Condition())  # the gauge and the turn share one scan
 def _changes(file: Attachment, start: float, end: float, region: Region) -> list[float]:
     """Times of change, strongest first."""
     looks = video.even_times(start, end, max(2, round((end - start) * _LOOKS_A_SECOND)))

@@ -42,13 +42,16 @@ class Sound:
                 return out
             if self.start > 1:
                 containers.seek(container, stream, begin - 1)
-            resampler, at = av.AudioResampler("flt", "mono", RATE), None
+            resampler, shape, at = av.AudioResampler("flt", "mono", RATE), None, None
             for frame in chain(containers.decoded(container, stream), [None]):
                 if frame is not None:
                     due = round(((frame.time or 0) - begin) * RATE)
                     # Timestamps jitter, so follow them only at the start and across a real gap.
                     at = due if at is None or due - at > RATE // 5 else at
                     frame.pts = None
+                    # A broadcast switches between stereo and 5.1, and a resampler takes only what it began with.
+                    if shape != (shape := (frame.format.name, frame.layout.name, frame.sample_rate)):
+                        resampler = av.AudioResampler("flt", "mono", RATE)
                 if at is None or at >= len(out):
                     break
                 for piece in resampler.resample(frame):

@@ -47,6 +47,14 @@ def looks_like_text(head: bytes) -> bool:
     return len(_CONTROL.findall(text.rstrip("\x00"))) <= len(text) // 2000
 
 
+def _latin_encoding(western: str) -> str:
+    """Read as Windows-1252, its neighbours give letters that no Western language puts there."""
+    polish = re.search(r"[a-z][¿¹³][a-zæê]|\b[³£][a-z]{2}", western)
+    czech = re.search("[øì]", western) and re.search("[šžý]", western)
+    turkish = re.search("[ýþðÝ]", western) and not re.search("[áíóúæ]", western)
+    return "cp1250" if polish or czech else "cp1254" if turkish else "cp1252"
+
+
 def _encoding(data: bytes) -> str:
     if encoding := _unicode_encoding(data):
         return encoding
@@ -55,9 +63,9 @@ def _encoding(data: bytes) -> str:
         return "utf-8"
     # Western text has its accents among ASCII letters, and a detector misjudges short samples of it.
     # Other scripts come in runs of high bytes.
-    runs = re.findall(rb"[\x80-\xff]+", data)
-    if sum(len(run) for run in runs if len(run) > 2) < sum(map(len, runs)) / 3:
-        return "cp1252"
+    runs = re.findall(rb"(?<![a-z\x80-\xff])[\x80-\xff]{3,}|[\x80-\xff]{5,}", data)
+    if sum(map(len, runs)) < len(re.findall(rb"[\x80-\xff]", data)) / 3:
+        return _latin_encoding(data.decode("cp1252", "replace"))
     best = from_bytes(data, cp_isolation=_LEGACY).best()
     return best.encoding if best else "cp1252"
 

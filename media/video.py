@@ -9,6 +9,7 @@ from PIL import Image
 
 from media import colour, containers, pictures
 from media.damage import damaged
+from media.stopping import check_stop
 from messages.parts import Attachment
 
 _EPSILON = 1e-4
@@ -33,6 +34,7 @@ def frames_at(
     with containers.opened(file) as container:
         cursor, last = _Cursor(file, container), None
         for time in times:
+            check_stop()
             frame = cursor.frame_at(time, slack)
             if frame.pts != last:
                 last = frame.pts

@@ -21,6 +21,10 @@ class ModelError(PeekError):
     """A model that cannot be fetched, loaded or run."""
 
 
+class Abandoned(Exception):
+    """Not a failure: the turn was stopped before the model began to write."""
+
+
 def first_line(error: BaseException) -> str:
     """A library's error, short enough to quote inside one of ours."""
     lines = str(error).strip().splitlines()

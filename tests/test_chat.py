@@ -8,11 +8,11 @@ from dataclasses import replace
 import pytest
 
 from chat import foresight
-from chat.lock import Abandoned, FairLock
+from chat.lock import FairLock
 from chat.models import Models
 from chat.service import Asking, Chat
-from messages.errors import BadInput, NotFound
-from messages.events import ReasoningDelta
+from messages.errors import Abandoned, BadInput, NotFound
+from messages.events import Progress, ReasoningDelta
 from messages.parts import Media, View
 from settings import Settings
 from tests.support.fake import Script, opener
@@ -263,3 +263,36 @@ def test_the_model_goes_round_the_owners_and_a_stopped_turn_leaves_the_line():
     for thread in threads:
         thread.join()
     assert served == ["b1", "c1", "a1", "b2", "a2"]
+
+
+def test_a_picture_that_fits_again_after_a_change_stays_in_on_later_turns(start, script):
+    me = Visitor(start(context=1400, max_tokens=50))
+    photo = me.upload(EXAMPLES / "cat.jpg", detail="high")
+    me.ask(script, photo)
+    assert "cat.jpg" in me.ask(script, me.upload(EXAMPLES / "coffee.jpg", detail="high")).notices[0]
+    me.ask(script, "Compare them.")
+    script.write("Alike.", None, "Unlike.", None)
+    me.chat.revise(me.asking, me.branch[0].id, 0, replace(photo, view=View(detail="low")))
+    me.finished()
+    me.chat.retry(me.asking, me.branch[-1].id)
+    me.finished()
+    assert [part.attachment.name for one in script.asked[-1][0] for part in one.media] == ["cat.jpg", "coffee.jpg"]
+
+
+def test_the_model_chosen_last_wins_over_a_slower_download(start):
+    models, arrived = start().models, threading.Event()
+    models.open("big").fetch = lambda report: (report(Progress("Downloading")), arrived.wait())
+    models.select("big")
+    until(lambda: models.status.loading == Progress("Downloading"))
+    models.select("small")
+    until(lambda: models.status.loaded == "small")
+    arrived.set()
+    until(lambda: "load" not in [thread.name for thread in threading.enumerate()])
+    assert (models.status.loaded, models.status.loading) == ("small", None)
+
+
+def test_a_download_that_no_load_follows_does_not_show_for_ever(start):
+    models = start().models
+    models.open("big").fetch = lambda report: report(Progress("Downloading"))
+    models.fetch("big", lambda progress: None)
+    assert models.status.loading is None

@@ -21,14 +21,23 @@ class Parsed(HTMLParser):
 
 
 @pytest.mark.parametrize(
-    "text", ["<div>x</div> <image>", "2*3*4 and a*b*c", "2**3 and 4**5", "$5 and $6", "$5-$10", "snake_case_name"]
+    "text",
+    [
+        "<div>x</div> <image>",
+        "2*3*4 and a*b*c",
+        "2**3 and 4**5",
+        "$5 and $6",
+        "$5-$10",
+        "$ 5 + 2 = $ 7",
+        "snake_case_name",
+    ],
 )
 def test_ordinary_text_shows_as_written(text):
     parsed = Parsed(render(text))
     assert (parsed.text.strip(), parsed.tags) == (text, [("p", {})])
 
 
-@pytest.mark.parametrize("text", ["$x^2$", "$$x^2$$", r"\(x^2\)", "\\[\nx^2\n\\]", "$$\nx^2\n$$"])
+@pytest.mark.parametrize("text", ["$x^2$", "$ x^2 $", "$$x^2$$", r"\(x^2\)", "\\[\nx^2\n\\]", "$$\nx^2\n$$"])
 def test_maths_is_found_in_each_notation(text):
     assert [attrs["data-tex"] for _, attrs in Parsed(render(text)).tags if "data-tex" in attrs] == ["x^2"]
 

@@ -16,7 +16,8 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
-_BRACKETED = re.compile(r"\\\((.+?)\\\)|\\\[(.+?)\\\]", re.DOTALL)
+_BRACKETED = re.compile(r"\\\((.+?)\\\)|\\\[(.+?)\\\]|\$ ([^$\n]*[\\^_=][^$\n]*) \$(?! ?\d)", re.DOTALL)
+"""The dollar plug-in refuses spaces inside, to spare prices. The third form allows them around plain TeX."""
 _PRODUCT = re.compile(r"(?<=[A-Za-z0-9])\*(?=[A-Za-z0-9(])|(?<=\))\*(?=[0-9(])|(?<=[A-Za-z0-9])\*\*(?=[0-9])")
 _TIME = re.compile(r"(?<![\w:.])(?:(\d{1,2}):)?(\d{1,3}):([0-5]\d(?:\.\d+)?)(?![\w:]|\s?[ap]\.?m\b)", re.IGNORECASE)
 
@@ -25,7 +26,8 @@ def _bracketed_maths(state: StateInline, silent: bool) -> bool:
     found = _BRACKETED.match(state.src, state.pos, state.posMax)
     if found:
         if not silent:
-            state.push("math_inline" if found[1] else "math_inline_double", "math", 0).content = found[1] or found[2]
+            kind = "math_inline_double" if found[2] else "math_inline"
+            state.push(kind, "math", 0).content = found[1] or found[2] or found[3]
         state.pos = found.end()
     return bool(found)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import errors, snapshot_download
-from huggingface_hub.utils.tqdm import tqdm
+from tqdm import tqdm  # not the Hub's subclass, which is switched off along with transformers' bars
 
 from backends.protocol import Report
 from messages.errors import ModelError, first_line
@@ -16,6 +16,7 @@ from messages.events import Progress
 from messages.units import byte_size, short_name
 
 _DESCRIPTION = ["*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken"]
+_WEIGHTS = ("*.safetensors", "pytorch_model*.bin")
 _NEVER = ["*/*", "consolidated*"]  # other runtimes' copies of the weights
 
 
@@ -33,15 +34,19 @@ class Checkpoint:
     def read_json(self, file: str) -> dict[str, Any]:
         return _read_json(self.name, self.folder / file)
 
+    @property
+    def weight_bytes(self) -> int:
+        return sum(file.stat().st_size for pattern in _WEIGHTS for file in self.folder.glob(pattern))
+
     def fetch_weights(self, report: Report) -> None:
         if not Path(self.name).expanduser().is_dir():
             # The folder is named after its commit, so the weights are of the revision that the config came from.
             pinned = f"{self.name.partition('@')[0]}@{self.folder.name}"
-            for pattern in ("*.safetensors", "pytorch_model*.bin"):
+            for pattern in _WEIGHTS:
                 _download(pinned, [pattern], report)
                 if any(self.folder.glob(pattern)):
                     break
-        if not any(self.folder.glob("*.safetensors")) and not any(self.folder.glob("pytorch_model*.bin")):
+        if not self.weight_bytes:
             raise ModelError(f"{self.name} has no safetensors weights. Choose the model's transformers checkpoint.")
 
 
@@ -72,13 +77,14 @@ def _read_json(name: str, path: Path) -> dict[str, Any]:
 def _download(name: str, patterns: list[str], report: Report) -> Path:
     repo, _, revision = name.partition("@")
 
-    class Bar(tqdm):
+    class Bar(tqdm):  # type: ignore[misc]
         def __init__(self, *args: Any, **kwargs: Any) -> None:
-            self.counts_files = kwargs.get("name") == "huggingface_hub.snapshot_download" and kwargs.get("unit") == "B"
-            super().__init__(*args, **kwargs | {"file": io.StringIO(), "disable": False, "name": None})
+            # The library makes bars for files, for bytes received and for bytes written. The last has a true total.
+            self.wanted = kwargs.get("unit") == "B" and not kwargs.get("desc", "").startswith("Downloading")
+            super().__init__(*args, **kwargs | {"file": io.StringIO(), "disable": False})
 
         def display(self, *args: Any, **kwargs: Any) -> None:
-            if self.counts_files and self.total:
+            if self.wanted and self.total:
                 amount = f"{byte_size(self.n)} of {byte_size(self.total)}"
                 report(Progress(f"Downloading {short_name(repo)}: {amount}", self.n / self.total))
 

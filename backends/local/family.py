@@ -1,6 +1,7 @@
 """The generic path: any checkpoint with a processor and a chat template. A family overrides only what differs."""
 
 import inspect
+import math
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -65,10 +66,12 @@ class Family:
     cached: ClassVar[bool] = True
     quantizable: ClassVar[bool] = True
     flash_attention: ClassVar[bool] = False
+    overflows_fp16: ClassVar[bool] = False
     fold_system: ClassVar[bool] = False
     penalises_prompt: ClassVar[bool] = True
     aspect: ClassVar[float] = 20
     video = VideoHabits()
+    most_pictures = math.inf
     longest_sound = 30.0
     hears_in_video = False
 

@@ -87,9 +87,13 @@ def load_arguments(family: Family, hardware: Hardware, precision: str) -> tuple[
         precision = hardware.precision(weights)
         if method or (precision == "nf4" and not family.quantizable):
             precision = hardware.half
-    size = "nf4" if method else precision
+    size = "int8" if method else precision
+    if method:  # its files are its size: one "weight" for each byte
+        weights = Weights(family.checkpoint.weight_bytes, 0)
     hardware.check_room(family.name, weights, size)
     dtype = DTYPES.get(precision) or DTYPES[hardware.native]
+    if dtype == torch.float16 and family.overflows_fp16:
+        dtype, precision = torch.bfloat16, precision.replace("fp16", "bf16")  # slow on an old GPU, but not NaN
     device_map, max_memory = hardware.placement(weights.needs(size))
     arguments = {
         "config": prepared_config(family, others),

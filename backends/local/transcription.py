@@ -27,7 +27,7 @@ _NO_SPEECH, _UNSURE, _REPETITIVE = 0.6, -1.0, 2.4
 
 def _loudness(samples: NDArray[np.float32]) -> NDArray[np.float32]:
     step = round(_STEP * RATE)
-    return samples[: len(samples) // step * step].reshape(-1, step).std(axis=1)
+    return np.asarray(samples[: len(samples) // step * step].reshape(-1, step).std(axis=1))
 
 
 def _onset(loudness: NDArray[np.float32], start: float, end: float) -> float:

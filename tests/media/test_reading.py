@@ -1,7 +1,9 @@
 """Kinds of file beyond the checker's samples, and views of them."""
 
+import contextvars
 import random
 import shutil
+import threading
 from contextlib import suppress
 from itertools import pairwise
 
@@ -17,9 +19,10 @@ from media.limits import Limits
 from media.probe import probe
 from media.sound import Sound
 from media.stills import Appetite
+from media.stopping import stop_flag
 from media.views import check_view, page_numbers
-from messages.errors import BadInput
-from tests.support.files import INPUTS, media, pattern, write_pdf, write_video
+from messages.errors import Abandoned, BadInput
+from tests.support.files import INPUTS, media, noise, pattern, write_pdf, write_video
 
 ANY = Appetite(4096 * 4096)
 
@@ -78,6 +81,10 @@ def test_a_playlist_is_text_and_the_file_that_it_names_is_not_opened(tmp_path):
     [
         ("name;price\ncafé;3,50 €\n", "cp1252"),
         ("Größe\n", "cp1252"),
+        ("¿Qué? 3 m³, £5, così, Ærø, Þórður\n", "cp1252"),
+        ("Zażółć gęślą jaźń\n", "cp1250"),
+        ("Příliš žluťoučký kůň\n", "cp1250"),
+        ("Günaydın, nasılsınız?\n", "cp1254"),
         ("Привет, это обычный текстовый файл на русском языке.\n", "cp1251"),
         ("これは日本語で書かれた普通のテキストファイルです。\n", "cp932"),
         ("plain words, no mark\n", "utf-16-le"),
@@ -244,3 +251,38 @@ def test_what_a_browser_cannot_play_gets_a_copy_of_the_same_length_that_it_can(n
         original.has_sound,
     )
     assert copy.duration == pytest.approx(original.duration, abs=0.6)
+
+
+def test_sound_that_outlasts_the_picture_counts_towards_the_length(tmp_path):
+    part = media(write_video(tmp_path / "podcast.mov", [grey(99)], sound=noise(20, 0)))
+    assert part.span == (0, 20)
+    assert [still.time for still in stills.of_video(part, 4, ANY)] == [0]
+
+
+def test_sound_that_changes_from_mono_to_stereo_is_read_whole(tmp_path):
+    for layout, channels in (("mono", 1), ("stereo", 2)):
+        with (tmp_path / "joined.aac").open("ab") as file, av.open(file, "w", format="adts") as out:
+            stream = out.add_stream("aac", 16000, layout=layout)
+            frame = av.AudioFrame.from_ndarray(np.stack([noise(2, 0)] * channels), "fltp", layout)
+            frame.sample_rate = 16000
+            out.mux([*stream.encode(frame), *stream.encode()])
+    samples = Sound(media(tmp_path / "joined.aac").attachment, 0, 4).read()
+    assert samples[8000:24000].std() > 0.05
+    assert samples[40000:].std() > 0.05
+
+
+def test_a_chart_with_a_clear_margin_keeps_its_black_labels(tmp_path):
+    chart = Image.new("RGBA", (400, 300))
+    pen = ImageDraw.Draw(chart)
+    pen.rectangle((50, 40, 380, 260), "white", "black")
+    pen.text((150, 10), "Sales by month", "black")
+    chart.save(tmp_path / "chart.png")
+    assert stills.load(stills.of_whole(media(tmp_path / "chart.png"), ANY)).getpixel((5, 5)) == (255, 255, 255)
+
+
+def test_stop_ends_a_scan_for_scenes():
+    stopped, context = threading.Event(), contextvars.copy_context()
+    stopped.set()
+    context.run(stop_flag.set, stopped)
+    with pytest.raises(Abandoned):
+        context.run(stills.of_video, media(INPUTS / "thirty-minutes.mp4", sampling="scenes"), 4, ANY)

@@ -277,3 +277,9 @@ def test_a_follow_up_on_a_gpu_is_cached_and_answers_as_the_cpu_does(family, prec
     assert torch.corrcoef(torch.stack([got.logprobs[0], want.logprobs[0]]))[0, 1] > (
         0.8 if precision == "nf4" else 0.99
     )
+
+
+def test_gemma_is_never_run_in_fp16(tiny):
+    for precision in ("auto", "nf4"):
+        arguments, _ = loading.load_arguments(opened(tiny("gemma3")).family, gpus(15, bf16=False), precision)
+        assert arguments["dtype"] == torch.bfloat16

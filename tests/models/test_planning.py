@@ -54,3 +54,8 @@ def test_a_picture_shrunk_to_less_than_half_says_so(backend, detail, warnings):
 def test_a_range_and_a_rate_choose_the_frames(backend):
     [seen] = backend.plan(user(media(INPUTS / "fps-60.mp4", start=2, end=4, fps=2)))
     assert [shot.time for shot in seen.shots] == [2.25, 2.75, 3.25, 3.75]
+
+
+def test_llama_s_pages_are_bounded_although_each_is_one_token(tiny, tmp_path):
+    [seen] = opened(tiny("mllama")).plan(user(media(write_pdf(tmp_path / "scan.pdf", [[]] * 30))))
+    assert seen.warnings == ("8 of 30 pages",)

@@ -4,9 +4,11 @@ import threading
 
 import numpy as np
 import pytest
+from huggingface_hub import constants
 from hypothesis import given
 from hypothesis import strategies as st
 
+from backends.local import checkpoint, loading
 from backends.local.transcription import Whisper
 from media.sound import Sound
 from messages.options import Options
@@ -105,3 +107,11 @@ def test_speech_past_thirty_seconds_is_transcribed_with_its_time(transcribe, tmp
 def test_silence_and_a_plain_tone_have_no_words(transcribe, tmp_path):
     assert transcribe(write_sound(tmp_path / "silence.wav", np.zeros(32000, np.float32))) == ()
     assert transcribe(INPUTS / "plain.mp4") == ()
+
+
+def test_a_download_reports_its_progress(tmp_path, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    loading.quieten()
+    reports = []
+    checkpoint.find("openai/whisper-tiny").fetch_weights(reports.append)
+    assert (reports[-1].label, reports[-1].fraction) == ("Downloading whisper-tiny: 151 MB of 151 MB", 1)

@@ -75,7 +75,9 @@ export function mount({ element }) {
     let putBack;
     try {
       send.ariaBusy = "true";
+      const { conversation } = state;
       await Promise.all(chips.map((chip) => chip.uploaded));
+      if (conversation !== state.conversation) throw new Error("Not sent: another chat was opened during the upload.");
       const unusable = draft.chips.find((chip) => !chip.file);
       if (unusable) throw new Error(`${unusable.error ?? `${unusable.name} is still being read.`} Remove it to send the rest.`);
       const parts = asParts(draft.pieces);

@@ -8,6 +8,7 @@ from media.stills import Appetite
 class Gemma3(Family):
     model_types = ("gemma3",)
     stop_tokens = ("<end_of_turn>",)
+    overflows_fp16 = True
     aspect = 8
 
     def appetite(self, sizing: Sizing) -> Appetite:

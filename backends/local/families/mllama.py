@@ -19,7 +19,8 @@ class Mllama(Family):
     stop_tokens = ("<|eot_id|>", "<|eom_id|>", "<|end_of_text|>")
     fold_system = True  # the template raises on a system turn once there is a picture
     penalises_prompt = False  # <|image|> is past the end of the logits, where the penalty would crash
-    video = VideoHabits(most_frames=8)  # a frame is one token, but takes as much memory as 6400
+    most_pictures = 8  # a picture is one token, but takes as much memory as 6400
+    video = VideoHabits(most_frames=8)
 
     def appetite(self, sizing: Sizing) -> Appetite:
         return Appetite(self.image_processor.size["height"] ** 2 * self.image_processor.max_image_tiles, self.aspect)

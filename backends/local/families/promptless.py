@@ -16,6 +16,7 @@ from prompts.native import Native
 class Promptless(Plain):
     abilities = replace(Family.abilities, keeps_history=False)
     quantizable = False
+    most_pictures = 1
     aspect = 8
 
     def phrase(self, words: str) -> str:
