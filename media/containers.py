@@ -47,6 +47,8 @@ def audio_stream(container: InputContainer) -> av.AudioStream | None:
 def decoded(container: InputContainer, stream: Stream) -> Iterator[Any]:
     """The stream's frames from the present position. Like a player, this skips a packet that will not decode."""
     for packet in container.demux(stream):
+        if not packet.size and packet.pts is not None:
+            continue  # Theora's way to repeat a frame; a decoder would take it for the end
         try:
             yield from packet.decode()
         except av.InvalidDataError:

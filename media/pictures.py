@@ -35,9 +35,13 @@ def _opened(file: Attachment) -> Iterator[Image.Image]:
 
 
 def _upright_size(picture: Image.Image) -> Size:
-    # Pillow has already turned a TIFF's size.
-    sideways = picture.format != "TIFF" and picture.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-    return (picture.height, picture.width) if sideways else picture.size
+    """Pillow has already turned a TIFF's size."""
+    sideways = picture.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    if picture.format != "TIFF":
+        return (picture.height, picture.width) if sideways else picture.size
+    across, down = map(float, picture.info.get("dpi", (1, 1)))
+    is_fax = not sideways and down > 0 and 1.5 < across / down < 2.5  # its pixels are twice as tall as they are wide
+    return picture.width, round(picture.height * (across / down if is_fax else 1))
 
 
 def measure(file: Attachment, head: bytes, limits: Limits) -> Attachment | None:

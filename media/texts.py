@@ -44,12 +44,12 @@ def looks_like_text(head: bytes) -> bool:
         text = _decode(head, _unicode_encoding(head) or "latin-1")
     except UnicodeError:
         return False
-    return len(_CONTROL.findall(text.rstrip("\x00"))) <= len(text) // 2000
+    return len(_CONTROL.findall(text.rstrip("\x00"))) <= (len(text) > 20) + len(text) // 2000
 
 
 def _latin_encoding(western: str) -> str:
     """Read as Windows-1252, its neighbours give letters that no Western language puts there."""
-    polish = re.search(r"[a-z][¿¹³][a-zæê]|\b[³£][a-z]{2}", western)
+    polish = re.search("[a-z]¿|[³¹][a-zæê]|£[a-z]{2}", western)
     czech = re.search("[øì]", western) and re.search("[šžý]", western)
     turkish = re.search("[ýþðÝ]", western) and not re.search("[áíóúæ]", western)
     return "cp1250" if polish or czech else "cp1254" if turkish else "cp1252"
@@ -80,5 +80,5 @@ def measure(file: Attachment) -> Attachment:
 
 
 def read(file: Attachment) -> str:
-    text = _decode(_bytes(file), file.format, "replace").lstrip("\ufeff").rstrip("\x00\x1a")
+    text = _decode(_bytes(file), file.format, "replace").lstrip("\ufeff").rstrip("\x1a").replace("\x00", "")
     return re.sub(r"\r+\n|\r", "\n", text)

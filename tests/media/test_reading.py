@@ -22,7 +22,7 @@ from media.stills import Appetite
 from media.stopping import stop_flag
 from media.views import check_view, page_numbers
 from messages.errors import Abandoned, BadInput
-from tests.support.files import INPUTS, media, noise, pattern, write_pdf, write_video
+from tests.support.files import DATA, INPUTS, media, noise, pattern, write_pdf, write_video
 
 ANY = Appetite(4096 * 4096)
 
@@ -96,6 +96,11 @@ def test_a_playlist_is_text_and_the_file_that_it_names_is_not_opened(tmp_path):
 def test_text_is_read_in_the_encoding_that_it_was_saved_in(text, encoding, tmp_path):
     (tmp_path / "file").write_bytes(text.replace("\n", "\r\n").encode(encoding))
     assert texts.read(media(tmp_path / "file").attachment) == text
+
+
+def test_one_stray_zero_byte_does_not_make_a_table_binary(tmp_path):
+    (tmp_path / "table").write_bytes(b"name,city,price\nAda\x00,Leeds,3.50\n")
+    assert texts.read(media(tmp_path / "table").attachment) == "name,city,price\nAda,Leeds,3.50\n"
 
 
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF"])
@@ -286,3 +291,17 @@ def test_stop_ends_a_scan_for_scenes():
     context.run(stop_flag.set, stopped)
     with pytest.raises(Abandoned):
         context.run(stills.of_video, media(INPUTS / "thirty-minutes.mp4", sampling="scenes"), 4, ANY)
+
+
+def test_a_fax_is_stretched_to_the_shape_of_its_paper(tmp_path):
+    Image.new("1", (1728, 1100), 1).save(tmp_path / "fax.tif", compression="group4", dpi=(204, 98))
+    assert stills.load(stills.of_whole(media(tmp_path / "fax.tif"), ANY)).size == (1728, 2290)
+
+
+def test_a_theora_video_with_repeated_frames_is_read_to_its_end():
+    [first, *_, last] = stills.of_video(media(DATA / "repeats.ogv"), 4, ANY)
+    assert stills.load(first).getpixel((8, 8)) == pytest.approx((0, 0, 0), abs=8)
+    assert (last.time, stills.load(last).getpixel((8, 8))) == (
+        pytest.approx(2, abs=1.6),
+        pytest.approx((255,) * 3, abs=8),
+    )
