@@ -18,7 +18,7 @@ from messages.events import Picture, Progress
 from messages.options import Options
 from messages.reply import Reply
 from settings import Settings
-from tests.support.files import assistant, picture, user
+from tests.support.files import INPUTS, assistant, media, picture, user
 from tests.support.running import Stock, answer, assert_same_logits, loaded, opened, scripted
 
 
@@ -208,3 +208,19 @@ def test_the_repetition_penalty_is_the_stock_one(tiny):
     got = answer(backend, chat, max_tokens=30, repetition_penalty=2).tokens
     assert got == want[0, inputs["input_ids"].shape[1] :].tolist()
     assert got != answer(backend, chat, max_tokens=30).tokens
+
+
+@pytest.mark.parametrize("family", ["blip", "blip2", "kosmos2", "donut"])
+def test_a_model_with_no_template_takes_thin_crops_a_single_pixel_a_video_and_a_pdf(family, tiny):
+    backend = loaded(tiny(family))
+    for name in (
+        "thin-257x27.png",
+        "thin-4020x20.png",
+        "one-pixel.png",
+        "frames-1.mp4",
+        "plain.mp4",
+        "three-pages.pdf",
+    ):
+        reply = turn(backend, [user(media(INPUTS / name))], max_tokens=2)
+        assert reply.status in ("stop", "length"), reply.error
+        assert len(reply.seen[0].shots) == 1
