@@ -68,6 +68,7 @@ class Grid:
     rows: int = 1
     columns: int = 1
     overview: bool = False
+    arranged: bool = True
 
 
 @dataclass(frozen=True, slots=True)

@@ -133,7 +133,8 @@ class Planner:
                 left, top, right, bottom = still.region
                 region = (left, top, left + (right - left) * across, top + (bottom - top) * down)
                 source = (round(still.source[0] * across), round(still.source[1] * down))
-                yield Shot(source, grid.size, grid.rows, grid.columns, grid.overview, region, still.time, still.page)
+                place = (region, still.time, still.page)
+                yield Shot(source, grid.size, grid.rows, grid.columns, grid.overview, *place, grid.arranged)
 
     def _fit(self, groups: Iterator[list[Piece]]) -> list[list[Piece]]:
         """The leading groups that the document budget holds, and always one."""

@@ -30,6 +30,7 @@ def run(arguments: Sequence[str]) -> int:
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     logging.basicConfig(format="%(message)s")
+    logging.getLogger("torch.utils._pytree").setLevel(logging.ERROR)  # importing the gptq extra trips it
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a Windows pipe cannot take every character
     if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help")):

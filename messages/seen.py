@@ -1,5 +1,6 @@
 """What a model receives of an attachment, and where a reply points in it."""
 
+import math
 from dataclasses import dataclass
 
 from messages.parts import WHOLE, Kind, Region, Size, Speech, View
@@ -20,11 +21,14 @@ class Shot:
     """Reaches past 1 where a thin picture was padded."""
     time: float | None = None
     page: int | None = None
+    arranged: bool = True
+    """False for a model whose grid is not known. Its tiles are then put in one row."""
 
     @property
     def scale(self) -> float:
         """Received size over original size, along the side that lost most."""
-        return min(self.received[0] / self.source[0], self.received[1] / self.source[1])
+        across, down = self.received[0] / self.source[0], self.received[1] / self.source[1]
+        return min(across, down) if self.arranged else math.sqrt(across * down)
 
 
 @dataclass(frozen=True, slots=True)

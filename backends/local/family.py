@@ -175,7 +175,7 @@ class Family:
         if (grid := tensors.get(f"{item.modality}_grid_thw")) is not None:
             return from_patches(pixels, grid[0], self.image_processor.patch_size, self.image_processor.merge_size)
         if isinstance(pixels, torch.Tensor) and pixels.ndim >= 4 and pixels.shape[-3] == 3:
-            return [Tiles(pixels.flatten(0, -4))]
+            return [Tiles(pixels.flatten(0, -4), arranged=pixels.shape[:-3].numel() == 1)]
         return []
 
     def tiles_of(self, item: Item, index: int) -> Tiles | None:

@@ -17,6 +17,10 @@ _WORKING_SHARE, _WORKING_BYTES = 0.1, 1.5e9
 """What activations and caches take on top of the weights."""
 
 
+def with_working_memory(size: float) -> float:
+    return size * (1 + _WORKING_SHARE) + _WORKING_BYTES
+
+
 @dataclass(frozen=True, slots=True)
 class Weights:
     """Parameter counts: the language model's linear layers, which can be quantized, and all others."""
@@ -29,7 +33,7 @@ class Weights:
         return self.linear * each + self.other * max(each, 2)
 
     def needs(self, precision: str) -> float:
-        return self.size(precision) * (1 + _WORKING_SHARE) + _WORKING_BYTES
+        return with_working_memory(self.size(precision))
 
 
 CPU_MODEL = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
@@ -81,12 +85,12 @@ class Hardware:
             return best, None
         return "auto", {int(name.partition(":")[2]): int(free * 0.9) for name, free in self.free.items()}
 
-    def check_room(self, name: str, weights: Weights, precision: str) -> None:
+    def check_room(self, name: str, size: float, precision: str) -> None:
         """Refuses in time: running out of a CPU's memory kills the process instead of raising."""
-        if weights.size(precision) > self.memory:
-            smaller = "--precision nf4" if precision != "nf4" else "free some memory"
+        if size > self.memory:
+            smaller = "--precision nf4" if _BYTES_A_WEIGHT.get(precision, 0) >= 1 else "free some memory"
             raise ModelError(
-                f"{name} needs {byte_size(weights.size(precision))} in {precision}, and {self.label} has "
+                f"{name} needs {byte_size(size)} in {precision}, and {self.label} has "
                 f"{byte_size(self.memory)} of memory free. Choose a smaller model, or {smaller}."
             )
 

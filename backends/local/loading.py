@@ -11,7 +11,7 @@ import torch
 import transformers
 
 from backends.local.family import Family
-from backends.local.hardware import Hardware, Weights, is_out_of_memory
+from backends.local.hardware import Hardware, Weights, is_out_of_memory, with_working_memory
 from backends.protocol import Report
 from messages.errors import ModelError, first_line
 from messages.events import Progress
@@ -87,14 +87,12 @@ def load_arguments(family: Family, hardware: Hardware, precision: str) -> tuple[
         precision = hardware.precision(weights)
         if method or (precision == "nf4" and not family.quantizable):
             precision = hardware.half
-    size = "int8" if method else precision
-    if method:  # its files are its size: one "weight" for each byte
-        weights = Weights(family.checkpoint.weight_bytes, 0)
-    hardware.check_room(family.name, weights, size)
+    size = family.checkpoint.weight_bytes if method else weights.size(precision)
+    hardware.check_room(family.name, size, method.upper() or precision)
     dtype = DTYPES.get(precision) or DTYPES[hardware.native]
     if dtype == torch.float16 and family.overflows_fp16:
         dtype, precision = torch.bfloat16, precision.replace("fp16", "bf16")  # slow on an old GPU, but not NaN
-    device_map, max_memory = hardware.placement(weights.needs(size))
+    device_map, max_memory = hardware.placement(with_working_memory(size))
     arguments = {
         "config": prepared_config(family, others),
         "dtype": dtype,

@@ -15,12 +15,13 @@ class Tiles:
     """(tiles, 3, height, width), normalised, row by row, without the overview."""
     rows: int = 1
     overview: bool = False
+    arranged: bool = True
 
     @property
     def grid(self) -> Grid:
         count, _, height, width = self.pixels.shape
         columns = count // self.rows
-        return Grid((columns * width, self.rows * height), self.rows, columns, self.overview)
+        return Grid((columns * width, self.rows * height), self.rows, columns, self.overview, self.arranged)
 
     def picture(self, image_processor: Any) -> Image.Image:
         width, height = self.grid.size

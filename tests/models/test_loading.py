@@ -70,7 +70,7 @@ def test_a_model_spans_gpus_only_when_one_is_not_enough():
 
 def test_a_model_too_large_for_the_memory_is_refused_before_it_loads():
     with pytest.raises(ModelError, match=r"needs 17.5 GB in bf16.*8.0 GB.*--precision nf4"):
-        gpus(8).check_room("Qwen", EIGHT_B, "bf16")
+        gpus(8).check_room("Qwen", EIGHT_B.size("bf16"), "bf16")
 
 
 @pytest.mark.parametrize("device", ["cuda:99", "tpu"])

@@ -2,8 +2,9 @@
 
 import pytest
 
+from backends.local import families
 from messages.options import Options
-from tests.support.files import INPUTS, media, user, write_pdf
+from tests.support.files import INPUTS, media, picture, user, write_pdf
 from tests.support.running import opened
 
 
@@ -59,3 +60,9 @@ def test_a_range_and_a_rate_choose_the_frames(backend):
 def test_llama_s_pages_are_bounded_although_each_is_one_token(tiny, tmp_path):
     [seen] = opened(tiny("mllama")).plan(user(media(write_pdf(tmp_path / "scan.pdf", [[]] * 30))))
     assert seen.warnings == ("8 of 30 pages",)
+
+
+def test_tiles_in_an_unknown_grid_are_not_mistaken_for_shrinking(tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(families, "known", dict)
+    [seen] = opened(tiny("aya_vision")).plan(user(picture(tmp_path, (1092, 1092), 0)))
+    assert (seen.shots[0].columns, seen.shots[0].arranged, seen.warnings) == (10, False, ())
