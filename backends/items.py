@@ -84,7 +84,7 @@ class Reader(Protocol):
 
     video: VideoHabits
     most_pictures: float
-    """Of one file's pages or slices, where tokens do not measure what they cost."""
+    """Of one file's pages, slices or frames, where tokens do not measure what they cost."""
     longest_sound: float
     hears_in_video: bool
 

@@ -268,7 +268,7 @@ class Planner:
         two = cost(2)
         affordable = 2 + 2 * (self._budget.video - two) // max(cost(4) - two, 1)
         wanted = max(math.ceil((end - start) * habits.fps), _LEAST_FRAMES)
-        count = max(2, min(wanted, affordable, habits.most_frames))
+        count = max(2, int(min(wanted, affordable, habits.most_frames, self._reader.most_pictures)))
         return count - count % 2 if habits.group == 2 else count
 
     def _runs(self, frames: list[Still], speech: tuple[Speech, ...]) -> list[Run]:

@@ -115,10 +115,10 @@ class Models:
 
     def select(self, name: str | None) -> None:
         """Starts loading in the background. `status` shows how it goes, and the latest choice wins."""
-        self._selection = selection = object()
         if name == self.status.loaded and not self.status.loading:
             self._selection, self.status = None, replace(self.status, error="")
             return
+        self._selection = selection = object()
         self.status = replace(self.status, loading=Progress("Preparing the model"), error="")
         threading.Thread(target=self._select, args=(name, selection), name="load", daemon=True).start()
 

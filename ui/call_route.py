@@ -28,7 +28,8 @@ _MOST_BYTES = 4_000_000
 async def _body(request: Request) -> bytes:
     body = bytearray()
     async for chunk in request.stream():
-        if len(body := body + chunk) > _MOST_BYTES:
+        body += chunk
+        if len(body) > _MOST_BYTES:
             raise BadInput("The message is over 4 MB of text. Attach it as a file instead.")
     return bytes(body)
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import gradio as gr
 
-from chat.service import REMEMBERED
 from messages.options import REPLY_TOKENS
 from settings import Settings
 from ui.rendering import render
@@ -30,7 +29,7 @@ def from_box(name: str, value: object) -> object:
 class SettingsPanel:
     model: Any
     fields: dict[str, Any]
-    """By the name of the setting, in the order of REMEMBERED."""
+    """By the name of the setting."""
     thinking: Any
     drawing: Any
 
@@ -70,4 +69,4 @@ def build(settings: Settings) -> SettingsPanel:
     for name, field in (fields | {"model": model}).items():
         # server.js reads them by these ids. Gradio would disable a field that is no event's input.
         field.elem_id, field.interactive = f"setting-{name}", True
-    return SettingsPanel(model, {name: fields[name] for name in REMEMBERED}, thinking, drawing)
+    return SettingsPanel(model, fields, thinking, drawing)

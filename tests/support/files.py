@@ -53,6 +53,12 @@ def picture(folder, size, seed, **view):
     return media(path, **view)
 
 
+def _mux_sound(out, track, samples):
+    frame = av.AudioFrame.from_ndarray(samples[np.newaxis], "flt", "mono")
+    frame.sample_rate = 16000
+    out.mux([*track.encode(frame), *track.encode()])
+
+
 def write_video(path, frames, rate=1, sound=None, codec="png", **options):
     """Lossless by default. `sound` is 16 kHz mono."""
     with av.open(str(path), "w") as out:
@@ -65,10 +71,7 @@ def write_video(path, frames, rate=1, sound=None, codec="png", **options):
             out.mux(stream.encode(av.VideoFrame.from_image(frame)))
         out.mux(stream.encode())
         if track:
-            samples = av.AudioFrame.from_ndarray(sound[np.newaxis], "flt", "mono")
-            samples.sample_rate = 16000
-            out.mux(track.encode(samples))
-            out.mux(track.encode())
+            _mux_sound(out, track, sound)
     return path
 
 
@@ -78,11 +81,7 @@ def noise(seconds, seed):
 
 def write_sound(path, samples):
     with av.open(str(path), "w") as out:
-        track = out.add_stream("pcm_f32le", 16000, layout="mono")
-        frame = av.AudioFrame.from_ndarray(samples[np.newaxis], "flt", "mono")
-        frame.sample_rate = 16000
-        out.mux(track.encode(frame))
-        out.mux(track.encode())
+        _mux_sound(out, out.add_stream("pcm_f32le", 16000, layout="mono"), samples)
     return path
 
 

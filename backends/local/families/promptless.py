@@ -31,10 +31,7 @@ class Promptless(Plain):
         return " ".join(filter(None, [self.phrase(words("user")), words("assistant")]))
 
     def call(self, text: str, pictures: Sequence[Image.Image]) -> Tensors:
-        return self.inputs(text, pictures[0])
-
-    def inputs(self, text: str, picture: Image.Image) -> Tensors:
-        return dict(self.processor(images=picture, text=text, return_tensors="pt"))
+        return dict(self.processor(images=pictures[0], text=text, return_tensors="pt"))
 
 
 class Blip(Promptless):
@@ -86,8 +83,8 @@ class Donut(Promptless):
             return f"<s_docvqa><s_question>{words}</s_question><s_answer>"
         return next((task for task in self._TASKS if task in tags), "")
 
-    def inputs(self, text: str, picture: Image.Image) -> Tensors:
-        inputs = dict(self.image_processor(picture, return_tensors="pt"))
+    def call(self, text: str, pictures: Sequence[Image.Image]) -> Tensors:
+        inputs = dict(self.image_processor(pictures[0], return_tensors="pt"))
         if text:
             inputs["decoder_input_ids"] = self.tokenizer(text, add_special_tokens=False, return_tensors="pt").input_ids
         return inputs
