@@ -1,7 +1,9 @@
 """Every option, once. Each field is a flag, a PEEKCHAT_* variable and a line of help."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 import platformdirs
 from pydantic import Field, ValidationError, field_validator
@@ -12,8 +14,9 @@ from media.views import MOST_FRAMES
 from messages.errors import BadInput
 from messages.options import REPLY_TOKENS, THINKING_TOKENS, Options
 from messages.parts import Detail, View
+from prompts.schemas import check_schema
 
-Group = Literal["Model", "Reply", "Drawing", "Media", "Limits", "Server"]
+Group = Literal["Model", "Remote", "Reply", "Drawing", "Media", "Limits", "Server"]
 _LIMITS = Limits()
 
 
@@ -39,6 +42,11 @@ class Settings(BaseSettings):
         "Model", "openai/whisper-base", "The checkpoint that transcribes for a model that cannot hear, or off."
     )
 
+    remote: str = _option("Remote", "", "An OpenAI-compatible engine whose models to use, such as http://gpu:8000/v1.")
+    remote_key: str = _option("Remote", "", "The engine's API key.", repr=False)
+    remote_concurrency: int = _option("Remote", 16, "Requests that the engine is given at once.", ge=1, le=512)
+    remote_timeout: float = _option("Remote", 300, "Seconds of silence before the engine is given up on.", gt=0)
+
     system: str = _option("Reply", "", "System prompt.")
     max_tokens: int | None = _option(
         "Reply", None, f"Longest reply, reasoning included. By default {REPLY_TOKENS} plus any thinking budget.", ge=1
@@ -50,6 +58,7 @@ class Settings(BaseSettings):
     thinking: bool = _option("Reply", False, "Let a model that can reason do so before it answers.")
     thinking_budget: int = _option("Reply", THINKING_TOKENS, "Tokens of reasoning before it must answer.", ge=0)
     prefill: str = _option("Reply", "", "The start of the reply, which the model continues.")
+    json_schema: str = _option("Reply", "", "A JSON schema, or a file that holds one, that the reply must satisfy.")
 
     guidance: float = _option("Drawing", Options().guidance, "How closely a drawing follows its words.", ge=0, le=30)
 
@@ -71,10 +80,29 @@ class Settings(BaseSettings):
     host: str = _option("Server", "127.0.0.1", "The address to listen on.")
     port: int | None = _option("Server", None, "By default the first free one from 7860.", ge=1, le=65535)
     data_dir: Path | None = _option("Server", None, "Where conversations are kept. By default your user data folder.")
+    public_url: str = _option("Server", "", "The address that visitors use, when a reverse proxy is in front.")
+    api_key: str = _option("Server", "", "Guards /v1, which is off without one when others can reach it.", repr=False)
+    media_host: Annotated[list[str], NoDecode] = _option(
+        "Server", [], "A host, or host:port, that /v1 may fetch files from. Repeat it for several."
+    )
+    max_request_mb: float = _option("Server", 200, "Largest /v1 request, with the files that it names.", gt=0)
 
-    @field_validator("model", mode="before")
+    @field_validator("remote", "public_url")
     @classmethod
-    def _split_models(cls, value: object) -> object:
+    def _check_url(cls, value: str) -> str:
+        parts = urlsplit(value)
+        if value and not (parts.scheme in ("http", "https") and parts.hostname and parts.port != 0):
+            raise ValueError("it should start with http:// or https:// and a host")
+        return value.rstrip("/")
+
+    @field_validator("json_schema")
+    @classmethod
+    def _strip(cls, value: str) -> str:
+        return value.strip()
+
+    @field_validator("model", "media_host", mode="before")
+    @classmethod
+    def _split_list(cls, value: object) -> object:
         return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
 
     @property
@@ -84,7 +112,7 @@ class Settings(BaseSettings):
     @property
     def is_private(self) -> bool:
         """Whether only this machine's user can reach the page."""
-        return self.host in ("127.0.0.1", "localhost", "::1")
+        return self.host in ("127.0.0.1", "localhost", "::1") and not self.public_url and not on_a_space()
 
     @property
     def limits(self) -> Limits:
@@ -96,8 +124,13 @@ class Settings(BaseSettings):
 
     @property
     def options(self) -> Options:
+        check_schema(self.json_schema)
         shared = {name for name in Options.__dataclass_fields__ if name in Settings.model_fields}
         return Options(**self.model_dump(include=shared))
+
+
+def on_a_space() -> bool:
+    return bool(os.environ.get("SPACE_ID"))
 
 
 def flag(name: str) -> str:
@@ -113,5 +146,5 @@ def read_settings(given: dict[str, Any], *, as_flags: bool = True) -> Settings:
         name = str(problem["loc"][0])
         where = flag(name) if as_flags else f"The setting for {name.replace('_', ' ')}"
         where = where if name in given else f"PEEKCHAT_{name.upper()}"
-        rule = problem["msg"].replace("Input should", "it should")
+        rule = problem["msg"].replace("Input should", "it should").removeprefix("Value error, ")
         raise BadInput(f"{where} cannot be {str(problem['input'])[:40]!r}: {rule}.") from None

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
-from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from messages.errors import BadInput
@@ -31,11 +30,6 @@ def owner_of(cookies: Mapping[str, str]) -> str:
     return "visitor:" + hashlib.sha256(token.encode()).hexdigest()
 
 
-def _is_foreign(scope: Scope) -> bool:
-    """A request that another site's page made. The cookie may come with it, from another port or inside a frame."""
-    return HTTPConnection(scope).headers.get("sec-fetch-site") in ("cross-site", "same-site")
-
-
 class Visitors:
     """Plain ASGI, as Starlette's own middleware base would buffer streams."""
 
@@ -54,8 +48,5 @@ class Visitors:
                 headers["content-security-policy"] = _POLICY
             await send(message)
 
-        if scope["type"] == "http" and "/gradio_api/peekchat/" in scope["path"] and _is_foreign(scope):
-            await Response(status_code=403)(scope, receive, send)
-            return
         is_page = scope["type"] == "http" and scope["path"].removeprefix(scope.get("root_path", "")) in ("", "/")
         await self._app(scope, receive, with_cookie if is_page else send)

@@ -8,6 +8,7 @@ from media.sound import Sound
 from media.stills import Appetite, Still
 from messages.options import Capabilities
 from messages.parts import Detail, Media, Size
+from messages.units import clock
 from prompts.native import Modality
 
 Company = Literal["alone", "several", "frame"]
@@ -51,6 +52,12 @@ def labelled_frames(runs: Sequence[Run], sizing: Sizing, label: Callable[[float]
         for still in run:
             yield label(still.time or 0.0)
             yield Item("image", (still,), sizing)
+
+
+def timed_pictures(part: Media, runs: Sequence[Run], sizing: Sizing) -> list[Piece]:
+    """For a model with no video input: pictures, each labelled with its time."""
+    frames = labelled_frames(runs, sizing, lambda time: f"\nFrame at {clock(time, tenths=True)}: ")
+    return [f"Frames from a video of length {clock(part.attachment.duration)}:", *frames, "\n"]
 
 
 def clips(part: Media, runs: Sequence[Run], sizing: Sizing) -> list[Piece]:

@@ -5,6 +5,7 @@ import threading
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from cachetools import LRUCache
 
@@ -13,7 +14,7 @@ from media import pdf, stills, texts, video
 from media.sound import Sound
 from media.stills import Still
 from media.views import MOST_FRAMES, page_numbers
-from messages.parts import Media, Message, Speech
+from messages.parts import Attachment, Media, Message, Speech
 from messages.seen import Seen, Shot
 from messages.units import clock, counted
 
@@ -37,6 +38,22 @@ class Budget:
 class Plan:
     pieces: tuple[Piece, ...]
     seen: Seen
+    path: Path
+
+    @property
+    def items(self) -> list[Item]:
+        return [piece for piece in self.pieces if isinstance(piece, Item)]
+
+
+def _bound_to(plan: Plan, file: Attachment) -> Plan:
+    """The plan for another copy of the same bytes, as the copy that it was made from may be gone."""
+
+    def bound(item: Item) -> Item:
+        frames = tuple(replace(still, file=file) for still in item.stills)
+        return replace(item, stills=frames, sound=item.sound and replace(item.sound, file=file))
+
+    pieces = tuple(piece if isinstance(piece, str) else bound(piece) for piece in plan.pieces)
+    return Plan(pieces, replace(plan.seen, attachment=file.id), file.path)
 
 
 @dataclass(slots=True)
@@ -64,6 +81,14 @@ class Planner:
         pictured = sum(part.attachment.kind in ("image", "video", "document") for part in message.media)
         return [self._remembered(part, "several" if pictured > 1 else "alone") for part in message.media]
 
+    def shot(self, message: Message, part: int, shot: int) -> tuple[Item, int]:
+        """The item that holds a shot, and its place among that item's stills."""
+        return [(item, index) for item in self.plan(message)[part].items for index in range(len(item.stills))][shot]
+
+    def read_ahead(self, message: Message) -> None:
+        for still in (still for plan in self.plan(message) for item in plan.items for still in item.stills):
+            stills.load(still)
+
     def heard_span(self, part: Media) -> tuple[float, float] | None:
         if not part.attachment.has_sound or part.view.soundtrack is False:
             return None
@@ -79,14 +104,16 @@ class Planner:
         return start, min(end, start + seconds)
 
     def _remembered(self, part: Media, company: Company) -> Plan:
-        key = (part, part.attachment.name, part.attachment.path, company)
+        file = part.attachment
+        key = (part, file.name, company)
         with self._lock:
             plan = self._plans.get(key)
-        if plan is None:
-            plan = self._make(part, company)
-            with self._lock:
-                self._plans[key] = plan
-        return replace(plan, seen=replace(plan.seen, attachment=part.attachment.id))
+        if plan and (plan.path, plan.seen.attachment) == (file.path, file.id):
+            return plan
+        plan = _bound_to(plan, file) if plan else self._make(part, company)
+        with self._lock:
+            self._plans[key] = plan
+        return plan
 
     def _make(self, part: Media, company: Company) -> Plan:
         file, draft = part.attachment, _Draft()
@@ -118,10 +145,11 @@ class Planner:
             summary=draft.summary,
             warnings=tuple(draft.warnings),
             notices=tuple(draft.notices),
+            attachment=file.id,
             view=part.view,
             accompanied=company == "several",
         )
-        return Plan(pieces, seen)
+        return Plan(pieces, seen, file.path)
 
     def _cost(self, pieces: Sequence[Piece]) -> int:
         return sum(map(self._reader.tokens, pieces))

@@ -23,10 +23,12 @@ class Rendered:
     prompt: str
     """Before placeholders expand."""
     input_ids: list[int]
+    """Empty for a remote engine."""
+    tokens: int
 
 
 class Backend(Protocol):
-    """Only `stream` needs `load` to have been called, and only one thread may be in those two or `unload`."""
+    """Only `stream` needs `load` to have been called, and locally only one thread may be in those two or `unload`."""
 
     name: str
 
@@ -46,6 +48,9 @@ class Backend(Protocol):
 
     def pixels(self, message: Message, part: int, shot: int) -> Image.Image:
         """What the model receives for `plan(message)[part].shots[shot]`."""
+
+    def read_ahead(self, message: Message) -> None:
+        """Decodes its pictures now, so that the model need not wait for that."""
 
     def heard_span(self, part: Media) -> tuple[float, float] | None:
         """The seconds of the part's sound that the model is given, as sound or as a transcript."""

@@ -19,6 +19,8 @@ class Fitted:
     messages: list[Message]
     cut: Cut
     notices: tuple[str, ...] = ()
+    history: Sequence[Message] = ()
+    """Before the cut."""
 
 
 def room(backend: Backend, options: Options) -> int:
@@ -46,20 +48,29 @@ def _deeper_cuts(history: Sequence[Message], cut: Cut) -> Iterator[Cut]:
             yield replace(cut, turns=at)
 
 
-def fit(backend: Backend, system: Sequence[Message], history: Sequence[Message], options: Options, kept: Cut) -> Fitted:
-    """`kept` is the cut that the last turn used."""
+def fit(
+    backend: Backend,
+    system: Sequence[Message],
+    history: Sequence[Message],
+    options: Options,
+    kept: Cut,
+    *,
+    refused: bool = False,
+) -> Fitted:
+    """`kept` is the cut that the last turn used. `refused` says that an engine found it too long."""
     if not backend.capabilities.keeps_history:
         return _one_picture(backend, history)
 
     def length(cut: Cut) -> int:
-        return len(backend.render(apply_cut(system, history, cut), options).input_ids)
+        return backend.render(apply_cut(system, history, cut), options).tokens
 
     cut, context = kept, backend.capabilities.context
-    if length(cut) > room(backend, options):
-        target = min(context * _REFILL, room(backend, options))
+    # Of a remote model we have only estimates, so it is cut when its engine has refused.
+    if refused or (not backend.capabilities.remote and length(cut) > room(backend, options)):
+        target = length(cut) * _REFILL if refused else min(context * _REFILL, room(backend, options))
         cuts = list(_deeper_cuts(history, cut))
         cut = next((deeper for deeper in cuts if length(deeper) <= target), cuts[-1] if cuts else cut)
-        if (needed := length(cut)) >= context:
+        if not refused and (needed := length(cut)) >= context:
             raise ContextOverflow(
                 f"This message takes {needed:,} tokens, and {short_name(backend.name)} has room for {context:,}. "
                 "Lower the detail, or send fewer frames, pages or files."
@@ -70,7 +81,7 @@ def fit(backend: Backend, system: Sequence[Message], history: Sequence[Message],
     if cut.turns > kept.turns:
         gone.append(f"the first {counted(cut.turns, 'message')}")
     notices = (f"The context is full, so the model no longer gets {' or '.join(gone)}.",) if gone else ()
-    return Fitted(apply_cut(system, history, cut), cut, notices)
+    return Fitted(apply_cut(system, history, cut), cut, notices, history)
 
 
 def _one_picture(backend: Backend, history: Sequence[Message]) -> Fitted:

@@ -43,8 +43,8 @@ def gauge(chat: Chat, asking: Asking, draft: Message) -> Gauge | None:
         messages = apply_cut(request.system_messages, history, request.cut)
     else:
         messages = fit(backend, [], history, request.options, request.cut).messages
-    used = len(backend.render(messages, request.options).input_ids)
-    unheard = any(hearing.unheard(backend, part) for part in draft.media) and chat.settings.whisper != "off"
+    used = backend.render(messages, request.options).tokens
+    unheard = any(hearing.unheard(backend, part) for part in draft.media) and hearing.transcribes_for(backend)
     return Gauge(
         used, backend.capabilities.context, used > room(backend, request.options), unheard, backend.plan(draft)
     )

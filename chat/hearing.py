@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from cachetools import LRUCache
+
 from backends.protocol import Backend
 from media.sound import Sound
 from messages.errors import Abandoned, ModelError
@@ -22,7 +24,14 @@ if TYPE_CHECKING:
 class Hearing:
     def __init__(self, settings: Settings, store: Attachments | None = None) -> None:
         self._name, self._device, self._store = settings.whisper, settings.device, store
-        self._busy = threading.Lock()
+        self._asked_for = "whisper" in settings.model_fields_set
+        self._busy, self._noting = threading.Lock(), threading.Lock()
+        self._recent = LRUCache[Sound, tuple[Speech, ...]](256)
+        """For files outside the store, which leave nothing in it."""
+
+    def transcribes_for(self, backend: Backend) -> bool:
+        """Whisper needs torch, which a front end for an engine loads only when it is told to."""
+        return self._name != "off" and (self._asked_for or not backend.capabilities.remote)
 
     @cached_property
     def _whisper(self) -> "Whisper":
@@ -32,11 +41,10 @@ class Hearing:
 
     def unheard(self, backend: Backend, part: Part) -> Sound | None:
         """The sound in a part that this model needs a transcript of and does not have one for."""
-        able = backend.capabilities
-        if able.hears or not able.keeps_history or not isinstance(part, Media) or part.speech is not None:
+        if not backend.capabilities.keeps_history or not isinstance(part, Media) or part.speech is not None:
             return None
         span = backend.heard_span(part)
-        return Sound(part.attachment, *span) if span else None
+        return Sound(part.attachment, *span) if span and not backend.capabilities.hears else None
 
     def recall(self, backend: Backend, message: Message) -> Message:
         """The message with the transcripts that have already been made."""
@@ -47,8 +55,9 @@ class Hearing:
     ) -> Message:
         def transcribe(sound: Sound) -> tuple[Speech, ...] | None:
             deaf = f"{short_name(backend.name)} cannot hear"
-            if self._name == "off":
-                emit(Notice(f"{deaf} and transcription is off, so it does not get the sound of {sound.file.name}."))
+            if not self.transcribes_for(backend):
+                off = f"{deaf} and transcription is off, so it does not get the sound of {sound.file.name}."
+                emit(Notice(off if self._name == "off" else f"{off} --whisper {self._name} turns it on."))
                 return None
             try:
                 with self._busy:
@@ -58,8 +67,11 @@ class Hearing:
                 return None
             if speech is None:
                 raise Abandoned
-            if self._store:
+            if self._store and sound.file.id:
                 self._store.keep_transcript(sound, self._name, speech)
+            else:
+                with self._noting:
+                    self._recent[sound] = speech
             if speech or sound.file.kind == "audio":
                 emit(Notice(f"{deaf}, so it gets a transcript of {sound.file.name}."))
             return speech
@@ -67,7 +79,10 @@ class Hearing:
         return self._filled(backend, self.recall(backend, message), transcribe)
 
     def _stored(self, sound: Sound) -> tuple[Speech, ...] | None:
-        return self._store.transcript(sound, self._name) if self._store else None
+        if self._store and sound.file.id:
+            return self._store.transcript(sound, self._name)
+        with self._noting:
+            return self._recent.get(sound)
 
     def _filled(
         self, backend: Backend, message: Message, source: Callable[[Sound], tuple[Speech, ...] | None]

@@ -33,7 +33,7 @@ class Job:
 
     def start(self, turns: Turns, request: Request) -> None:
         self._thread = threading.Thread(
-            target=turns.run_to_the_end, args=(request, self._record, self._stopped), name="turn", daemon=True
+            target=turns.run_to_the_end, args=(lambda: request, self._record, self._stopped), name="turn", daemon=True
         )
         self._thread.start()
 

@@ -1,7 +1,8 @@
-"""Hands the model to one turn at a time, in rotation between owners."""
+"""Hands the model to one turn at a time, or an engine to several, in rotation between owners."""
 
 import itertools
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -9,42 +10,49 @@ from cachetools import LRUCache
 
 from messages.errors import Abandoned
 
+_Ticket = tuple[str, int]
+
 
 class FairLock:
-    def __init__(self) -> None:
+    def __init__(self, slots: int = 1) -> None:
+        self.slots, self.held = slots, 0
         self._changed = threading.Condition()
         self._clock = itertools.count(1)
-        self._waiting: list[tuple[str, int]] = []
+        self._waiting: list[_Ticket] = []
+        self._places: dict[_Ticket, int] = {}
         self._last_served = LRUCache[str, int](10_000)
-        self._held = False
 
-    def _position(self, ticket: tuple[str, int]) -> int:
+    @property
+    def waiting(self) -> int:
+        return len(self._waiting)
+
+    def _rank(self) -> None:
         """Everyone's first turn goes before anyone's second. Within a round, whoever was served longest ago."""
-
-        def rank(one: tuple[str, int]) -> tuple[int, int, int]:
-            earlier = sum(owner == one[0] and number < one[1] for owner, number in self._waiting)
-            return earlier, self._last_served.get(one[0], 0), one[1]
-
-        return sorted(self._waiting, key=rank).index(ticket) + 1
+        rounds, ranks = Counter[str](), {}
+        for owner, number in self._waiting:
+            ranks[owner, number] = (rounds[owner], self._last_served.get(owner, 0), number)
+            rounds[owner] += 1
+        self._places = {ticket: place for place, ticket in enumerate(sorted(ranks, key=ranks.__getitem__), 1)}
 
     @contextmanager
     def turn(self, owner: str, waiting: Callable[[int], None], stopped: threading.Event) -> Iterator[None]:
         """`waiting` is told the place in line, from 1, for as long as there is a wait."""
         with self._changed:
-            ticket = (owner, next(self._clock))
-            self._waiting.append(ticket)
+            self._waiting.append(ticket := (owner, next(self._clock)))
+            self._rank()
             try:
-                while not stopped.is_set() and ((position := self._position(ticket)) > 1 or self._held):
-                    waiting(position)
+                while not stopped.is_set() and self._places[ticket] > self.slots - self.held:
+                    waiting(self._places[ticket])
                     self._changed.wait(0.2)
+                if stopped.is_set():
+                    raise Abandoned
+                self.held, self._last_served[owner] = self.held + 1, next(self._clock)
             finally:
                 self._waiting.remove(ticket)
-            if stopped.is_set():
-                raise Abandoned
-            self._held, self._last_served[owner] = True, next(self._clock)
+                self._rank()
         try:
             yield
         finally:
             with self._changed:
-                self._held = False
+                self.held -= 1
                 self._changed.notify_all()

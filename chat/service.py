@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from chat.batch.desk import Desk
 from chat.hearing import Hearing
 from chat.jobs import Job
 from chat.library import Library
@@ -17,12 +18,13 @@ from messages.parts import Media, Message, Text
 from messages.reply import Reply
 from settings import Settings
 from store.attachments import Attachments
+from store.batches import BatchRows
 from store.conversations import Conversation, Conversations, Node, new_id
 from store.database import Database
 
 REMEMBERED = (
     *("system", "temperature", "top_p", "repetition_penalty", "seed", "max_tokens"),
-    *("detail", "thinking", "thinking_budget", "prefill", "guidance"),
+    *("detail", "thinking", "thinking_budget", "prefill", "json_schema", "guidance"),
 )
 """The settings that a visitor chooses, and that a conversation keeps."""
 _TITLE_LENGTH = 60
@@ -47,6 +49,7 @@ class Chat:
         self.library = Library(attachments, settings.limits)
         self.store = Conversations(database, attachments)
         self.turns = Turns(models, Hearing(settings, attachments))
+        self.batches = Desk(BatchRows(database), self.library, self.turns)
         self._jobs: dict[str, Job] = {}
         self._starting = threading.RLock()
 
@@ -117,6 +120,8 @@ class Chat:
 
     def close(self) -> None:
         """Keeps the replies in progress as far as they have got."""
+        for owner in list(self.batches.runs):
+            self.batches.stop(owner)
         jobs = list(self._jobs.values())
         for job in jobs:
             job.stop()
@@ -144,6 +149,7 @@ class Chat:
             text="" if asking.draw else request.options.prefill,
             reasoning=carried.reasoning if carried and carried.text else "",
             drawn=asking.draw,
+            structured=bool(request.options.json_schema),
             cut=request.cut,
             progress=Progress("Preparing"),
         )

@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from backends.protocol import Backend
 from chat.fitting import Fitted, fit
@@ -34,6 +34,19 @@ class Request:
     system: str = ""
     previous: Reply | None = None
     """The last reply on this branch, whose cut is kept."""
+    may_cut: bool = True
+    """Whether the oldest files and messages give way when the context is full. Otherwise the turn fails."""
+
+    @classmethod
+    def of_messages(cls, model: str, messages: Sequence[Message], options: Options, system: str) -> "Request":
+        """A last message from the assistant is the start of the reply."""
+        system = "\n\n".join(filter(None, [system, *(one.text for one in messages if one.role == "system")]))
+        history = [one for one in messages if one.role != "system"]
+        if history and history[-1].role == "assistant":
+            options = replace(options, prefill=history.pop().text + options.prefill)
+        if not history or history[-1].role != "user" or not (history[-1].media or history[-1].text.strip()):
+            raise BadInput("There is nothing to answer: the last user message is missing or empty.")
+        return cls(model, history, options, system)
 
     @property
     def system_messages(self) -> list[Message]:
@@ -67,7 +80,12 @@ class Turns:
                 emit(events.Progress(f"Reading {history[at].media[0].attachment.name}"))
                 for notice in (notice for seen in backend.plan(history[at]) for notice in seen.notices):
                     emit(events.Notice(notice))
-        fitted = fit(backend, request.system_messages, history, request.options, request.cut)
+        if request.may_cut or not backend.capabilities.keeps_history:
+            fitted = fit(backend, request.system_messages, history, request.options, request.cut)
+        else:
+            fitted = Fitted([*request.system_messages, *history], Cut())
+        if request.options.once:
+            backend.read_ahead(fitted.messages[-1])
         for notice in fitted.notices:
             emit(events.Notice(notice))
         if request.options.thinking and backend.capabilities.thinking == "never" and not request.same_model:
@@ -80,30 +98,59 @@ class Turns:
         emit(fitted.cut)
         check_stop()
         self.models.fetch(request.model, emit)
-        with self.models.lock.turn(request.options.owner, lambda place: emit(events.Waiting(place)), stopped):
+        lock = self.models.lock_for(request.model)
+        with lock.turn(request.options.owner, lambda place: emit(events.Waiting(place)), stopped):
             self.models.load(request.model, emit)
-            reply = Reply(text=request.options.prefill)
-            with closing(backend.stream(fitted.messages, request.options)) as stream:
-                for event in stream:
-                    if stopped.is_set():
-                        return
-                    reply = reply.after(event)
-                    if isinstance(event, events.Finished):
-                        _mark(backend, fitted.messages, reply.text, emit)
-                    emit(event)
+            while failure := _answer(backend, fitted, request.options, emit, stopped):
+                deeper = _after_refusal(backend, request, fitted) if failure.cause == "overflow" else fitted
+                if deeper.cut == fitted.cut:
+                    emit(failure)
+                    break
+                fitted = deeper
+                for notice in fitted.notices:
+                    emit(events.Notice(notice))
+                emit(fitted.cut)
 
-    def run_to_the_end(self, request: Request, emit: Emit, stopped: threading.Event) -> None:
+    def run_to_the_end(self, build: Callable[[], Request], emit: Emit, stopped: threading.Event) -> None:
         """For a thread of its own. Unless it is stopped, the last event is Finished or Failed, whatever happens."""
         stop_flag.set(stopped)
         try:
-            self.run(request, emit, stopped)
+            self.run(build(), emit, stopped)
         except Abandoned:
             pass
         except PeekError as error:
-            emit(events.Failed(str(error)))
+            emit(events.Failed(str(error), error.cause))
         except Exception as error:
             log.exception("A turn failed")
             emit(events.Failed(f"The turn failed: {first_line(error)}"))
+
+
+def _answer(
+    backend: Backend, fitted: Fitted, options: Options, emit: Emit, stopped: threading.Event
+) -> events.Failed | None:
+    """Passes on every event but a failure."""
+    reply = Reply(text=options.prefill)
+    with closing(backend.stream(fitted.messages, options)) as stream:
+        for event in stream:
+            if stopped.is_set():
+                break
+            if isinstance(event, events.Failed):
+                return (
+                    replace(event, cause="engine")
+                    if reply.text != options.prefill and event.cause == "overflow"
+                    else event
+                )
+            reply = reply.after(event)
+            if isinstance(event, events.Finished):
+                _mark(backend, fitted.messages, reply.text, emit)
+            emit(event)
+    return None
+
+
+def _after_refusal(backend: Backend, request: Request, fitted: Fitted) -> Fitted:
+    if not (request.may_cut and backend.capabilities.remote):
+        return fitted
+    return fit(backend, request.system_messages, fitted.history, request.options, fitted.cut, refused=True)
 
 
 def _without_notices(emit: Emit) -> Emit:

@@ -9,12 +9,12 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from chat.sources import Sources
 from chat.turn import Request, Turns
 from cli.flags import with_settings
-from cli.parts import PartReader, parse_crop
+from cli.parts import ANY_HOST, from_arguments, from_file, parse_crop
 from cli.terminal import Terminal, start
 from messages.errors import BadInput
-from messages.parts import Message
 from messages.reply import Reply
 from messages.seen import Seen
 from prompts.grounding import marks_as_json
@@ -25,10 +25,12 @@ def _view_option(help: str, **more: Any) -> Any:
     return Option(help=help, rich_help_panel="Media", **more)
 
 
-@with_settings("Model", "Reply", "Media", "Limits")
+@with_settings("Model", "Remote", "Reply", "Media", "Limits")
 def ask(
     settings: Settings,
-    parts: Annotated[list[str] | None, Argument(help="Files and text, in order. - reads text from stdin.")] = None,
+    parts: Annotated[
+        list[str] | None, Argument(help="Files, URLs and text, in order. - reads text from stdin.")
+    ] = None,
     messages: Annotated[Path | None, Option(help="A JSON file of OpenAI-format messages, instead of parts.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object when the reply is done.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Print the prompt, without loading weights.")] = False,
@@ -46,8 +48,9 @@ def ask(
     view = replace(settings.view, crop=parse_crop(crop), pages=pages, start=begin, end=end)
     view = replace(view, fps=fps, sampling=sampling, soundtrack=soundtrack)
     with tempfile.TemporaryDirectory() as scratch:
-        reader = PartReader(view, settings.limits, Path(scratch))
-        request = _request(settings, reader.from_file(messages) if messages else [reader.from_arguments(parts or [])])
+        sources = Sources(view, settings.limits, Path(scratch), ANY_HOST, Path())
+        given = from_file(messages, sources) if messages else [from_arguments(parts or [], sources)]
+        request = Request.of_messages("", given, settings.options, settings.system)
         turns, model = start(settings)
         request = replace(request, model=model)
         terminal = Terminal(Reply(model, text=request.options.prefill), streams=not as_json)
@@ -59,17 +62,6 @@ def ask(
     return status
 
 
-def _request(settings: Settings, messages: list[Message]) -> Request:
-    """A last message from the assistant is the start of the reply."""
-    system = "\n\n".join(filter(None, [settings.system, *(one.text for one in messages if one.role == "system")]))
-    history, options = [one for one in messages if one.role != "system"], settings.options
-    if history and history[-1].role == "assistant":
-        options = replace(options, prefill=history.pop().text + options.prefill)
-    if not history or history[-1].role != "user" or not (history[-1].media or history[-1].text.strip()):
-        raise BadInput("There is nothing to answer: the last user message is missing or empty.")
-    return Request("", history, options, system)
-
-
 def _dry_run(turns: Turns, request: Request, terminal: Terminal) -> int:
     try:
         backend, fitted = turns.prepare(request, terminal.show, threading.Event())
@@ -77,9 +69,8 @@ def _dry_run(turns: Turns, request: Request, terminal: Terminal) -> int:
         terminal.clear()
     rendered = backend.render(fitted.messages, request.options)
     seen = [_seen_as_json(one) for message in fitted.messages for one in backend.plan(message)]
-    print(
-        rendered.prompt if terminal.streams else json.dumps({"model": request.model, **asdict(rendered), "seen": seen})
-    )
+    found = {"model": request.model, **asdict(rendered), "seen": seen}
+    print(rendered.prompt if terminal.streams else json.dumps(found))
     return 0
 
 
@@ -88,18 +79,12 @@ def _seen_as_json(seen: Seen) -> dict[str, Any]:
 
 
 def _as_json(reply: Reply) -> dict[str, Any]:
-    usage = reply.usage
     return {
         "model": reply.model,
         "text": reply.text,
         "reasoning": reply.reasoning,
         "finish_reason": reply.status,
-        "usage": {
-            "prompt_tokens": usage.prompt_tokens,
-            "completion_tokens": usage.completion_tokens,
-            "total_tokens": usage.prompt_tokens + usage.completion_tokens,
-            "prompt_tokens_details": {"cached_tokens": usage.cached_tokens},
-        },
+        "usage": reply.usage.as_openai,
         "timings": asdict(reply.timings),
         "seen": [_seen_as_json(seen) for seen in reply.seen],
         "marks": marks_as_json(reply.marks),

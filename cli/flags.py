@@ -3,11 +3,16 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 from pydantic.fields import FieldInfo
 
+from media import texts
+from media.probe import probe
+from messages.errors import BadInput
+from prompts.schemas import check_schema
 from settings import Group, Settings, flag, read_settings
 
 Command = Callable[..., Any]
@@ -46,6 +51,18 @@ def _parameters(names: list[str]) -> Iterator[inspect.Parameter]:
         )
 
 
+def _with_schema_read(settings: Settings) -> Settings:
+    """Only here may a schema be a path. A visitor's never is."""
+    if settings.json_schema[:1] not in ("", "{"):
+        try:
+            text = texts.read(probe(Path(settings.json_schema).expanduser(), settings.limits))
+        except BadInput as error:
+            raise BadInput(f"--json-schema takes a JSON schema, or a file that holds one. {error}") from error
+        settings = settings.model_copy(update={"json_schema": text})
+    check_schema(settings.json_schema)
+    return settings
+
+
 def with_settings(*wanted: Group | str) -> Callable[[Command], Command]:
     """`wanted` holds groups, or single settings by name. The command receives them as `settings`."""
     names = [name for name, field in Settings.model_fields.items() if name in wanted or group_of(field) in wanted]
@@ -54,7 +71,7 @@ def with_settings(*wanted: Group | str) -> Callable[[Command], Command]:
         @functools.wraps(command)
         def wrapped(**values: Any) -> Any:
             given = {name: value for name in names if (value := values.pop(name)) not in (None, [])}
-            return command(settings=read_settings(given), **values)
+            return command(settings=_with_schema_read(read_settings(given)), **values)
 
         own = [one for one in inspect.signature(command).parameters.values() if one.name != "settings"]
         parameters = [*own, *_parameters(names)]

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import typer
 
 from cli.ask import ask
+from cli.batch import batch
 from cli.doctor import doctor
 from cli.draw import draw
 from cli.inspect import inspect
@@ -21,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (serve, ask, draw, inspect, doctor):
+for command in (serve, ask, batch, draw, inspect, doctor):
     app.command()(command)
 
 

@@ -16,6 +16,8 @@ def launch(chat: Chat) -> str:
     from starlette.middleware import Middleware
 
     from api import health, media
+    from api.openai import routes as openai
+    from api.origins import Origins
     from api.visitors import Visitors, owner_of
     from ui import page
 
@@ -25,8 +27,13 @@ def launch(chat: Chat) -> str:
             server_name=f"[{settings.host}]" if ":" in settings.host else settings.host,
             server_port=settings.port,
             app_kwargs={
-                "routes": [*health.routes(chat.models), *media.routes(chat), *page.routes(chat, owner_of)],
-                "middleware": [Middleware(Visitors)],
+                "routes": [
+                    *health.routes(chat.models),
+                    *media.routes(chat),
+                    *openai.routes(chat),
+                    *page.routes(chat, owner_of),
+                ],
+                "middleware": [Middleware(Origins, settings), Middleware(Visitors)],
                 "openapi_url": None,
             },
             prevent_thread_lock=True,
@@ -45,9 +52,9 @@ def launch(chat: Chat) -> str:
     return str(address)
 
 
-@with_settings("Model", "Reply", "Drawing", "Media", "Limits", "Server")
+@with_settings("Model", "Remote", "Reply", "Drawing", "Media", "Limits", "Server")
 def serve(settings: Settings) -> None:
-    """Serve the chat page."""
+    """Serve the chat page and the OpenAI API."""
     logging.getLogger("chat").setLevel(logging.INFO)
     chat = Chat(settings, Models(settings))
     address = launch(chat)

@@ -151,6 +151,13 @@ def load(still: Still) -> Image.Image:
     return _finish(still, picture)
 
 
+def forget(file: Attachment) -> None:
+    """Lets go of the pixels of a file that will not be asked about again."""
+    with _lock:
+        for still in [still for still in _decoded if still.file == file]:
+            del _decoded[still]
+
+
 def _finish(still: Still, picture: Image.Image) -> Image.Image:
     left, top, right, bottom = (round(edge * picture.size[axis % 2]) for axis, edge in enumerate(still.region))
     picture = picture.crop((left, top, max(right, left + 1), max(bottom, top + 1)))

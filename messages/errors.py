@@ -1,24 +1,48 @@
 """Failures whose text is written for the user: what happened, to which thing, and what to do next."""
 
+from typing import ClassVar, Literal
+
+Cause = Literal["failure", "input", "missing", "overflow", "busy", "engine"]
+
 
 class PeekError(Exception):
     """Its message is one line, safe to show as it is."""
+
+    cause: ClassVar[Cause] = "failure"
 
 
 class BadInput(PeekError):
     """A file, option or message that cannot be used."""
 
+    cause: ClassVar[Cause] = "input"
+
 
 class NotFound(BadInput):
     """An id that does not exist, or that belongs to someone else. The two are not told apart."""
 
+    cause = "missing"
+
 
 class ContextOverflow(BadInput):
-    """A prompt longer than the model's context."""
+    """A prompt longer than the model's context, or with more pictures than its engine takes."""
+
+    cause = "overflow"
+
+
+class Busy(PeekError):
+    """Worth trying again later."""
+
+    cause = "busy"
 
 
 class ModelError(PeekError):
     """A model that cannot be fetched, loaded or run."""
+
+
+class EngineError(ModelError):
+    """A remote engine that is down, silent or failing."""
+
+    cause = "engine"
 
 
 class Abandoned(Exception):

@@ -1,8 +1,10 @@
-"""The stream that a turn produces. The page and the command line both render it. All values can be pickled."""
+"""The stream that a turn produces. The page, the API and the command line render it. All values can be pickled."""
 
+import time
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from messages.errors import Cause
 from messages.seen import Mark, Seen
 
 FinishReason = Literal["stop", "length"]
@@ -15,6 +17,15 @@ class Usage:
     cached_tokens: int = 0
     completion_tokens: int = 0
 
+    @property
+    def as_openai(self) -> dict[str, object]:
+        return {
+            "prompt_tokens": self.prompt_tokens,
+            "completion_tokens": self.completion_tokens,
+            "total_tokens": self.prompt_tokens + self.completion_tokens,
+            "prompt_tokens_details": {"cached_tokens": self.cached_tokens},
+        }
+
 
 @dataclass(frozen=True, slots=True)
 class Timings:
@@ -23,6 +34,12 @@ class Timings:
     first_token: float | None = None
     total: float = 0.0
     tokens_per_second: float | None = None
+
+    @classmethod
+    def of(cls, began: float, first: float, tokens: int, decoding: float) -> "Timings":
+        """`began` and `first` are readings of `perf_counter`; `first` is 0 before any token."""
+        rate = (tokens - 1) / decoding if tokens > 1 and decoding > 0 else None
+        return cls(first - began if first else None, time.perf_counter() - began, rate)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +67,8 @@ class Shown:
 
     seen: tuple[Seen, ...]
     prompt: str
+    remote: bool = False
+    """Then it is what was sent to an engine."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,13 +83,21 @@ class TextDelta:
     text: str
 
 
+class Token(NamedTuple):
+    id: int | None
+    """None from a remote engine."""
+    logprob: float
+    spelling: bytes
+
+
 @dataclass(frozen=True, slots=True)
 class Logprobs:
-    """The model's own log-probabilities for one step, before any penalty or temperature."""
+    """The model's own log-probabilities for one step, before any penalty or temperature. It precedes its text."""
 
-    token: int
-    logprob: float
-    top: tuple[tuple[int, float], ...]
+    token: Token
+    top: tuple[Token, ...]
+    shown: bool = True
+    """False for a token that writes nothing, such as the one that ends the reply."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,6 +126,7 @@ class Tally:
 @dataclass(frozen=True, slots=True)
 class Failed:
     message: str
+    cause: Cause = "failure"
 
 
 @dataclass(frozen=True, slots=True)

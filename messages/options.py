@@ -18,19 +18,30 @@ class Options:
     """Reasoning counts towards it. The default leaves REPLY_TOKENS after the thinking budget."""
     temperature: float | None = None
     top_p: float | None = None
+    top_k: int | None = None
+    min_p: float | None = None
     repetition_penalty: float | None = None
+    presence_penalty: float = 0.0
+    frequency_penalty: float = 0.0
+    logit_bias: tuple[tuple[int, float], ...] = ()
     seed: int | None = None
     thinking: bool = False
     thinking_budget: int = THINKING_TOKENS
     prefill: str = ""
     """The start of the reply. The stream holds only what follows it."""
+    stop: tuple[str, ...] = ()
+    """The text ends before the first of these."""
+    json_schema: str = ""
+    """A schema, as JSON, that the text must satisfy."""
     draw: bool = False
     """Answer the last message with a picture."""
     guidance: float = 5.0
     top_logprobs: int | None = None
-    """When set, each token is followed by a Logprobs event with this many alternatives."""
+    """When set, each token comes with a Logprobs event with this many alternatives."""
     owner: str = ""
     """Whose prefix cache may be used."""
+    once: bool = False
+    """No follow-up will come, so nothing of this turn is cached."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,3 +53,5 @@ class Capabilities:
     keeps_history: bool = True
     thinking: Literal["never", "optional", "always"] = "never"
     grounding: Grounding | None = None
+    remote: bool = False
+    """Its token counts are estimates, and only its engine knows when the context is full."""

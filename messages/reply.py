@@ -17,6 +17,8 @@ class Reply:
     text: str = ""
     reasoning: str = ""
     drawn: bool = False
+    structured: bool = False
+    """Whether the text is JSON that a schema asked for."""
     error: str = ""
     notices: tuple[str, ...] = ()
     seen: tuple[Seen, ...] = ()

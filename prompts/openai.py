@@ -7,8 +7,8 @@ from typing import Any
 from messages.errors import BadInput
 from messages.parts import Detail, Media, Message, Part, Role, Text
 
-Resolve = Callable[[str | list[str]], Media]
-"""Reads a path or a `data:` URL, or a list of them that are the frames of one video."""
+Resolve = Callable[[str | list[str], str], Media]
+"""Reads a path or a URL, or a list of them that are the frames of one video. It is also given any file name."""
 
 _ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 _DETAILS: dict[str, Detail] = {"auto": "auto", "low": "low", "high": "high", "original": "auto"}
@@ -51,9 +51,7 @@ def _part(part: Any, where: str, resolve: Resolve) -> Part:
         raise BadInput(f"{where} has a part of type {kind} with no file in it.")
     if not fields.get("url") and isinstance(source, str) and not source.startswith("data:"):
         source = f"data:;base64,{source}"
-    media = resolve(source)
-    if name := fields.get("filename"):
-        media = replace(media, attachment=replace(media.attachment, name=str(name)))
+    media = resolve(source, str(fields.get("filename") or ""))
     if detail := fields.get("detail"):
         if str(detail) not in _DETAILS:
             raise BadInput(f"{where} has an unknown detail. Use {', '.join(_DETAILS)}.")

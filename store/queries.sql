@@ -45,3 +45,26 @@ SELECT speech FROM transcripts WHERE sha256 = :sha256 AND model = :model AND sta
 
 -- name: add_transcript
 INSERT OR REPLACE INTO transcripts VALUES (:sha256, :model, :start, :stop, :speech);
+
+-- name: batch
+SELECT prompt, json_schema FROM batches WHERE owner = :owner;
+
+-- name: set_batch
+INSERT OR REPLACE INTO batches VALUES (:owner, :prompt, :json_schema);
+
+-- name: batch_rows
+SELECT r.number, r.attachment, r.name, r.record, r.changed, json_extract(a.measurements, '$.kind') AS kind
+FROM batch_rows AS r LEFT JOIN attachments AS a ON a.id = r.attachment
+WHERE r.owner = :owner AND r.changed >= :since ORDER BY r.number;
+
+-- name: count_batch_rows
+SELECT count(*) AS count, count(record) AS done FROM batch_rows WHERE owner = :owner;
+
+-- name: add_batch_row
+INSERT INTO batch_rows (owner, attachment, name, record, changed) VALUES (:owner, :attachment, :name, :record, :now);
+
+-- name: set_batch_record
+UPDATE batch_rows SET record = :record, changed = :now WHERE number = :number;
+
+-- name: clear_batch
+DELETE FROM batch_rows WHERE owner = :owner;

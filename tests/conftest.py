@@ -4,7 +4,10 @@ from functools import cache
 import pytest
 from hypothesis import settings
 
-from tests.support.files import DATA
+from cli.main import run
+from tests.support.files import DATA, SMALL_MODEL
+from tests.support.server import serving
+from tests.support.web import mock_server
 
 os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
 for name in [name for name in os.environ if name.startswith("PEEKCHAT_")]:
@@ -26,3 +29,31 @@ def tiny(tmp_path_factory):
         return DATA / "ovis" / f"{family}-tiny" if family.startswith("ovis") else make(family, root / family)
 
     return folder
+
+
+@pytest.fixture
+def peekchat(capsys):
+    def command(*arguments):
+        capsys.readouterr()
+        status = run(list(map(str, arguments)))
+        return status, *capsys.readouterr()
+
+    return command
+
+
+@pytest.fixture
+def web():
+    with mock_server() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def real_server(tmp_path_factory):
+    """The real command on SmolVLM2-256M: its address, and the folder that holds its data and temporary files."""
+    folder = tmp_path_factory.mktemp("real")
+    (folder / "tmp").mkdir()
+    with serving(folder, "--model", SMALL_MODEL, "--max-tokens", 30, env={"TMPDIR": str(folder / "tmp")}) as (
+        address,
+        _,
+    ):
+        yield address, folder

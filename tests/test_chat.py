@@ -1,6 +1,5 @@
 """Conversations, the queue and the context, with a scripted model."""
 
-import shutil
 import sqlite3
 import threading
 from dataclasses import replace
@@ -10,40 +9,15 @@ import pytest
 from chat import foresight
 from chat.lock import FairLock
 from chat.models import Models
-from chat.service import Asking, Chat
+from chat.service import Chat
 from messages.errors import Abandoned, BadInput, NotFound
 from messages.events import Progress, ReasoningDelta
-from messages.parts import Media, View
+from messages.parts import View
 from settings import Settings
 from tests.support.fake import Script, opener
 from tests.support.files import EXAMPLES, INPUTS, speak, user
+from tests.support.visitor import Visitor
 from tests.support.waiting import until
-
-
-class Visitor:
-    def __init__(self, chat, owner="me"):
-        self.chat, self.asking = chat, Asking(owner, None, "one", chat.settings)
-
-    def upload(self, path, **view):
-        with self.chat.library.scratch() as scratch:
-            shutil.copy(path, scratch)
-            return Media(self.chat.library.add(self.asking.owner, scratch, path.name), View(**view))
-
-    def send(self, *parts):
-        self.asking = replace(self.asking, conversation=self.chat.send(self.asking, user(*parts)))
-
-    @property
-    def branch(self):
-        return self.chat.branch(self.asking.owner, self.asking.conversation)
-
-    def finished(self):
-        until(lambda: self.branch[-1].reply.status != "running")
-        return self.branch[-1].reply
-
-    def ask(self, script, *parts, answer="Yes."):
-        script.reply(answer)
-        self.send(*parts)
-        return self.finished()
 
 
 @pytest.fixture

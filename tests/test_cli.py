@@ -10,22 +10,11 @@ import httpx
 import pytest
 from PIL import Image
 
-from cli.main import run
 from docs.options import options_page
 from tests.support.files import EXAMPLES, INPUTS, ROOT
 from tests.support.server import PEEKCHAT, serving
 
 CAT = EXAMPLES / "cat.jpg"
-
-
-@pytest.fixture
-def peekchat(capsys):
-    def command(*arguments):
-        capsys.readouterr()
-        status = run(list(map(str, arguments)))
-        return status, *capsys.readouterr()
-
-    return command
 
 
 def test_ask_streams_the_text_that_its_json_holds(peekchat, tiny):

@@ -9,6 +9,7 @@ from messages.seen import Seen, Shot
 from prompts.grounding import find_marks, marks_as_json
 from prompts.native import Slot, Turn, alternate
 from prompts.reasoning import ReasoningSplitter
+from prompts.stops import StopStrings
 
 
 def split(chunks, **mode):
@@ -89,3 +90,12 @@ def test_marks_are_exported_with_their_file_and_its_size():
     assert marks_as_json(find_marks(BOX, "", "thousandths", PICTURES)) == [
         {"label": "x", "box": [0, 0, 100, 50], "file": "b.png", "page": None, "width": 200, "height": 100}
     ]
+
+
+@given(st.text("abc", max_size=12), st.lists(st.text("abc", min_size=1, max_size=3), max_size=3), st.integers(1, 5))
+def test_a_stop_string_ends_the_text_wherever_the_chunks_break(text, stops, size):
+    ending = StopStrings(stops)
+    passed = "".join(ending.feed(text[at : at + size]) for at in range(0, len(text), size)) + ending.end()
+    first = next((text[:end] for end in range(len(text) + 1) if text[:end].endswith(tuple(stops))), None)
+    assert ending.reached == (first is not None)
+    assert passed == (text if first is None else first[: -max(len(one) for one in stops if first.endswith(one))])

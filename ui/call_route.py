@@ -15,7 +15,8 @@ from starlette.routing import Route
 
 from chat.service import Chat
 from messages.errors import BadInput, PeekError, first_line
-from ui.calls import CALLS, Arguments, Call
+from ui.calls import CALLS
+from ui.calls.call import Arguments, Call
 from ui.rendering import ROOT
 
 log = logging.getLogger(__name__)

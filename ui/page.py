@@ -4,6 +4,7 @@ import mimetypes
 from collections.abc import AsyncIterator
 from typing import Any
 
+import anyio
 import gradio as gr
 from starlette.routing import BaseRoute, Mount
 from starlette.staticfiles import StaticFiles
@@ -46,6 +47,7 @@ def build(chat: Chat, owner_of: call_route.OwnerOf) -> Any:
                 top = panel("header", "watch")
                 middle = panel("transcript", "follow", "restore")
                 panel("composer")
+                panel("batch")
             settings = settings_panel.build(chat.settings)
         panel("dialogs")
         following: dict[str, object] = {}
@@ -77,7 +79,7 @@ def build(chat: Chat, owner_of: call_route.OwnerOf) -> Any:
             refusal = ""
             try:
                 if model and model.strip():
-                    chat.models.select(chat.models.resolve(model))
+                    chat.models.select(await anyio.to_thread.run_sync(chat.models.resolve, model))
             except PeekError as error:
                 refusal = str(error)
             async for updates in header.watch(chat.models, top, settings, refusal):

@@ -1,6 +1,7 @@
 """The page's templates. They escape everything, as Gradio's HTML component escapes nothing."""
 
 import json
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,13 @@ def _part_json(part: Media) -> str:
     return json.dumps({"file": part.attachment.public, "view": asdict(part.view)})
 
 
+def _as_json_block(text: str) -> str:
+    with suppress(ValueError):  # it is still being written, or was cut off
+        text = json.dumps(json.loads(text), indent=2, ensure_ascii=False)
+    fence = "`" * (3 + text.count("`"))
+    return f"{fence}json\n{text}\n{fence}" if text else ""
+
+
 _templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
     autoescape=True,
@@ -54,6 +62,7 @@ _templates = jinja2.Environment(
 _templates.globals |= {"ROOT": ROOT, "media_url": media_url, "pixels_url": _pixels_url}
 _templates.filters |= {
     "markdown": markdown.render,
+    "as_json_block": _as_json_block,
     "clock": units.clock,
     "counted": units.counted,
     "short_name": units.short_name,

@@ -10,6 +10,7 @@ from settings import Settings
 from ui.rendering import render
 
 _OWN = "model's own"
+_SCHEMA = '{"type": "object", "properties": {"total": {"type": "number"}}, "required": ["total"]}'
 _NUMBERS = ("temperature", "top_p", "repetition_penalty", "seed", "max_tokens", "thinking_budget", "guidance")
 
 
@@ -66,6 +67,9 @@ def build(settings: Settings) -> SettingsPanel:
             fields["seed"] = number("seed", "Seed", "random")
         fields["max_tokens"] = number("max_tokens", "Reply length, in tokens", str(REPLY_TOKENS))
         fields["prefill"] = gr.Textbox(settings.prefill, label="Start the reply with", max_lines=4)
+        fields["json_schema"] = gr.Textbox(
+            settings.json_schema, label="JSON schema of the reply", placeholder=_SCHEMA, lines=3, max_lines=12
+        )
     for name, field in (fields | {"model": model}).items():
         # server.js reads them by these ids. Gradio would disable a field that is no event's input.
         field.elem_id, field.interactive = f"setting-{name}", True

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from PIL import Image
 
-from backends.items import Item
 from backends.local import checkpoint, families, hardware, loading, vetting
 from backends.local.engine import Engine
 from backends.local.families.plain import Plain
@@ -91,19 +90,21 @@ class LocalBackend:
     def plan(self, message: Message) -> tuple[Seen, ...]:
         return tuple(plan.seen for plan in self._planner.plan(message))
 
+    def read_ahead(self, message: Message) -> None:
+        self._planner.read_ahead(message)
+
     def heard_span(self, part: Media) -> tuple[float, float] | None:
         return self._planner.heard_span(part)
 
     def pixels(self, message: Message, part: int, shot: int) -> Image.Image:
-        items = [piece for piece in self._planner.plan(message)[part].pieces if isinstance(piece, Item)]
-        item, index = [(item, index) for item in items for index in range(len(item.stills))][shot]
+        item, index = self._planner.shot(message, part, shot)
         tiles = self.family.tiles_of(item, index)
         # An unknown processor may pack its pixels in a way that we cannot undo. Then show what it was given.
         return tiles.picture(self.family.image_processor) if tiles else stills.load(item.stills[index])
 
     def render(self, messages: Sequence[Message], options: Options) -> Rendered:
         prompt = build_prompt(self.family, self._planner, messages, options)
-        return Rendered(prompt.native, prompt.text, prompt.ids)
+        return Rendered(prompt.native, prompt.text, prompt.ids, len(prompt.ids))
 
     def stream(self, messages: Sequence[Message], options: Options) -> Generator[Event, None, None]:
         try:
@@ -121,4 +122,4 @@ class LocalBackend:
             yield Shown(tuple(seen for message in messages for seen in self.plan(message)), prompt.text)
             yield from self.engine.reply(prompt, options)
         except PeekError as error:
-            yield Failed(str(error))
+            yield Failed(str(error), error.cause)

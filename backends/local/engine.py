@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from backends.items import Item
 from backends.local import sampling
 from backends.local.family import Family, Tensors
 from backends.local.features import FeatureCache, join, on_device
@@ -39,12 +40,13 @@ class Engine:
             inside=not options.prefill and opens_reasoning(prompt.text),
             continues=bool(options.prefill),
         )
-        streamer = ReplyStreamer(self.family.text, splitter, self._stops, len(prompt.ids))
+        streamer = ReplyStreamer(self.family.text, splitter, self._stops, len(prompt.ids), options)
         work = partial(self._reply, prompt, options, streamer)
         return run_threaded(self.family.name, self.model, streamer, work, self.forget)
 
     def draw(self, text: str, options: Options) -> Generator[Event, None, None]:
-        streamer = ReplyStreamer(self.family.text, ReasoningSplitter(may_think=False), set(), self.family.tokens(text))
+        splitter = ReasoningSplitter(may_think=False)
+        streamer = ReplyStreamer(self.family.text, splitter, set(), self.family.tokens(text), options)
 
         def work() -> Event:
             sampling.seed(options)
@@ -57,24 +59,22 @@ class Engine:
         return run_threaded(self.family.name, self.model, streamer, work, self.forget)
 
     def _reply(self, prompt: Prompt, options: Options, streamer: ReplyStreamer) -> Event:
-        recorder = None if options.top_logprobs is None else sampling.LogprobRecorder(streamer, options.top_logprobs)
-        arguments = sampling.generate_arguments(self.family, self.model.generation_config, prompt, options, recorder)
-        arguments |= {"streamer": streamer, "eos_token_id": sorted(self._stops) or None}
+        defaults = self.model.generation_config
+        arguments = sampling.generate_arguments(self.family, defaults, prompt, options, streamer, self._stops)
         sampling.seed(options)
         if prompt.inputs is None:
-            self._generate_cached(prompt, options.owner, streamer, arguments)
+            self._generate_cached(prompt, options, streamer, arguments)
         else:
             streamer.send(Progress("Reading the conversation"))
             self.family.generate(self.model, **on_device(self.model, prompt.inputs), **arguments)
-        if recorder:
-            recorder.report(streamer.generated[-1])
         tally = streamer.tally()
-        cut_short = len(streamer.generated) >= arguments["max_new_tokens"] and streamer.generated[-1] not in self._stops
+        ended = streamer.ending.reached or streamer.generated[-1] in self._stops
+        cut_short = len(streamer.generated) >= arguments["max_new_tokens"] and not ended
         return Finished("length" if cut_short else "stop", tally.usage, tally.timings)
 
-    def _generate_cached(self, prompt: Prompt, owner: str, streamer: ReplyStreamer, arguments: Tensors) -> None:
+    def _generate_cached(self, prompt: Prompt, options: Options, streamer: ReplyStreamer, arguments: Tensors) -> None:
         marks, croppable = self.family.cache_marks(prompt), self._prefixes.croppable
-        cache, held = self._prefixes.take(owner, prompt, marks)
+        cache, held = self._prefixes.take(options.owner, prompt, marks)
         streamer.cached_tokens = held
         ids = torch.tensor([prompt.ids])
         inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
@@ -83,27 +83,25 @@ class Engine:
         rest = len(prompt.ids) - self._chunk if croppable else min(prompt.settled, len(prompt.ids) - 1)
         rest = max(rest, held, *(span.end for span in prompt.spans))
         try:
-            for held in self._prefill(prompt, inputs, cache, streamer.cached_tokens, rest, streamer):
+            features = self._features.get(self.family.spans_fed(prompt, held, rest), streamer.send, once=options.once)
+            for held in self._prefill(prompt, inputs, features, cache, streamer.cached_tokens, rest):
                 streamer.send(Progress("Reading the conversation", held / len(prompt.ids)))
-            if not croppable:
-                self._prefixes.keep(owner, prompt, marks[:rest], cache)
+            if not croppable and not options.once:
+                self._prefixes.keep(options.owner, prompt, marks[:rest], cache)
             self.family.generate(self.model, **inputs, cache=cache, **arguments)
         except Stopped:
             pass  # what was fed so far is kept, below
-        if croppable:
+        if croppable and not options.once:
             # The newest token has been sampled but not fed.
             fed = [*marks, *streamer.generated[:-1]] if streamer.generated else marks[:held]
-            self._prefixes.keep(owner, prompt, fed, cache)
+            self._prefixes.keep(options.owner, prompt, fed, cache)
         if streamer.stopped.is_set():
             raise Stopped
 
     def _prefill(
-        self, prompt: Prompt, inputs: Tensors, cache: Any, start: int, stop: int, streamer: ReplyStreamer
+        self, prompt: Prompt, inputs: Tensors, features: dict[Item, Tensors], cache: Any, start: int, stop: int
     ) -> Iterator[int]:
         """Feeds the prompt from `start` to `stop` in chunks, which bounds memory. Yields the end of each."""
-        if start >= stop:
-            return
-        features = self._features.get(self.family.spans_fed(prompt, start, stop), streamer.send)
         last_only = (
             {"logits_to_keep": 1} if "logits_to_keep" in inspect.signature(self.model.forward).parameters else {}
         )

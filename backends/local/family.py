@@ -15,7 +15,7 @@ from cachetools import LRUCache
 from numpy.typing import NDArray
 from PIL import Image
 
-from backends.items import Grid, Item, Piece, Run, Sizing, VideoHabits, labelled_frames
+from backends.items import Grid, Item, Piece, Run, Sizing, VideoHabits, timed_pictures
 from backends.local.checkpoint import Checkpoint
 from backends.local.prompt import Prompt, Span
 from backends.local.tiles import Tiles, from_patches
@@ -26,7 +26,7 @@ from media.stills import Appetite
 from messages.errors import BadInput, ModelError
 from messages.options import Capabilities, Grounding, Options
 from messages.parts import Media, Size
-from messages.units import clock, short_name
+from messages.units import short_name
 from prompts.native import Modality, Native, Turn, template_messages
 from prompts.reasoning import CLOSE, OPEN, opens_reasoning
 
@@ -132,9 +132,7 @@ class Family:
         return picture.resize((round(picture.width * scale), round(picture.height * scale)), Image.Resampling.LANCZOS)
 
     def video_pieces(self, part: Media, runs: Sequence[Run], sizing: Sizing) -> list[Piece]:
-        """For a model with no video input: pictures, each labelled with its time."""
-        frames = labelled_frames(runs, sizing, lambda time: f"\nFrame at {clock(time, tenths=True)}: ")
-        return [f"Frames from a video of length {clock(part.attachment.duration)}:", *frames, "\n"]
+        return timed_pictures(part, runs, sizing)
 
     def placeholder(self, modality: Modality) -> str:
         """What the template writes for an item, and the item's expansion replaces."""

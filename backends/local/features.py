@@ -53,7 +53,7 @@ class FeatureCache:
     def clear(self) -> None:
         self._kept.clear()
 
-    def get(self, spans: Sequence[Span], report: Report) -> dict[Item, Tensors]:
+    def get(self, spans: Sequence[Span], report: Report, *, once: bool = False) -> dict[Item, Tensors]:
         found = {span.item: self._kept[span.item] for span in spans if span.item in self._kept}
         missing = {span.item: span.name for span in spans if span.item not in found}
         for done, (item, name) in enumerate(missing.items()):
@@ -64,6 +64,6 @@ class FeatureCache:
                 encoded.append(self._family.encode(self._model, item, on_device(self._model, batch)))
                 report(Progress(label, (done + len(encoded) / len(batches)) / len(missing)))
             found[item] = join(encoded)
-            if size_in_bytes(found[item]) <= self._kept.maxsize:
+            if not once and size_in_bytes(found[item]) <= self._kept.maxsize:
                 self._kept[item] = found[item]
         return found

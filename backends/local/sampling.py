@@ -1,14 +1,16 @@
-"""Turns Options into the arguments of `generate`: sampling, the thinking budget and log-probabilities."""
+"""Turns Options into the arguments of `generate`: sampling, penalties, the thinking budget and any schema."""
 
+from collections import Counter, defaultdict
 from typing import Any
 
 import torch
-from transformers import LogitsProcessorList, RepetitionPenaltyLogitsProcessor
+from transformers import LogitsProcessorList, RepetitionPenaltyLogitsProcessor, StoppingCriteriaList
 
 from backends.local.family import Family
 from backends.local.prompt import Prompt
 from backends.local.streaming import ReplyStreamer
-from messages.events import Logprobs
+from backends.local.structure import SchemaMask
+from messages.errors import BadInput
 from messages.options import REPLY_TOKENS, Options
 from prompts.reasoning import CLOSE, OPEN, opens_reasoning
 
@@ -34,13 +36,15 @@ def seed(options: Options) -> None:
 class _ThinkingBudget:
     """Once the budget is spent, writes the end of the reasoning for the model, so that it goes on to answer."""
 
-    def __init__(self, family: Family, prompt: Prompt, budget: int, limit: int) -> None:
+    def __init__(self, family: Family, prompt: Prompt, options: Options, limit: int) -> None:
         self._decode, self._opened = family.text.decode, opens_reasoning(prompt.text)
+        closing = _CLOSING.rstrip() if options.json_schema else _CLOSING  # the schema takes over at the tag
         room = limit - max(_LEAST_ANSWER, limit // 4)
-        self._forced = family.text.encode(_WRAP_UP + _CLOSING)
+        self._forced = family.text.encode(_WRAP_UP + closing)
         if len(self._forced) > room:
-            self._forced = family.text.encode(_CLOSING)
-        self._budget = max(0 if self._opened else 1, min(budget, room - len(self._forced)))
+            self._forced = family.text.encode(closing)
+        least = 0 if self._opened else len(family.text.encode(OPEN))
+        self._budget = max(least, min(options.thinking_budget, room - len(self._forced)))
         self._start: int | None = None
 
     def __call__(self, ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
@@ -57,39 +61,49 @@ class _ThinkingBudget:
         return forced
 
 
-class LogprobRecorder:
-    """A step's token is known only once it has been sampled, so each step is reported during the next."""
+class _Nudges:
+    """OpenAI's penalties, which count only the reply's tokens, and its bias."""
 
-    def __init__(self, streamer: ReplyStreamer, top: int) -> None:
-        self._streamer, self._top = streamer, top
-        self._last: torch.Tensor | None = None
+    def __init__(self, generated: list[int], options: Options) -> None:
+        self._generated, self._options = generated, options
 
     def __call__(self, ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-        self.report(int(ids[0, -1]))
-        self._last = scores[0].log_softmax(-1)
+        options, nudges = self._options, defaultdict(float, self._options.logit_bias)
+        for token, count in Counter(self._generated).items():
+            nudges[token] -= options.presence_penalty + options.frequency_penalty * count
+        if max(nudges, default=0) >= scores.shape[1]:
+            raise BadInput(f"logit_bias names token {max(nudges)}, and the model has only {scores.shape[1]}.")
+        scores = scores.clone()
+        scores[0, list(nudges)] += scores.new_tensor(list(nudges.values()))
         return scores
-
-    def report(self, token: int) -> None:
-        if self._last is not None:
-            values, indices = self._last.topk(min(self._top, len(self._last)))
-            top = tuple(zip(indices.tolist(), values.tolist(), strict=True))
-            self._streamer.send(Logprobs(token, float(self._last[token]), top))
 
 
 def generate_arguments(
-    family: Family, defaults: Any, prompt: Prompt, options: Options, recorder: LogprobRecorder | None
+    family: Family, defaults: Any, prompt: Prompt, options: Options, streamer: ReplyStreamer, stops: set[int]
 ) -> dict[str, Any]:
     """`defaults` is the checkpoint's generation config."""
     limit = reply_limit(family, prompt, options)
-    # `generate` would run its own penalty first, ahead of the recorder.
-    processors = LogitsProcessorList([recorder] if recorder else [])
+    # `generate` would run its own penalty first, ahead of the log-probabilities.
+    processors = LogitsProcessorList([] if options.top_logprobs is None else [streamer.note_logits])
     if (penalty := options.repetition_penalty or defaults.repetition_penalty or 1) != 1:
         ignored = None if family.penalises_prompt else len(prompt.ids)
         processors.append(RepetitionPenaltyLogitsProcessor(float(penalty), prompt_ignore_length=ignored))
-    if thinks(family, options):
-        processors.append(_ThinkingBudget(family, prompt, options.thinking_budget, limit))
-    arguments = {"max_new_tokens": limit, "logits_processor": processors, "repetition_penalty": 1.0, "num_beams": 1}
-    return arguments | _sampling(defaults, options)
+    if options.logit_bias or options.presence_penalty or options.frequency_penalty:
+        processors.append(_Nudges(streamer.generated, options))
+    if reasons := thinks(family, options):
+        processors.append(_ThinkingBudget(family, prompt, options, limit))
+    if options.json_schema:
+        opened = opens_reasoning(prompt.text)
+        processors.append(SchemaMask(family.text, stops, options, streamer.generated, reasons=reasons, opened=opened))
+    return _sampling(defaults, options) | {
+        "max_new_tokens": limit,
+        "logits_processor": processors,
+        "stopping_criteria": StoppingCriteriaList([streamer.has_ended] if options.stop else []),
+        "streamer": streamer,
+        "eos_token_id": sorted(stops) or None,
+        "repetition_penalty": 1.0,
+        "num_beams": 1,
+    }
 
 
 def _sampling(defaults: Any, options: Options) -> dict[str, Any]:
@@ -101,4 +115,10 @@ def _sampling(defaults: Any, options: Options) -> dict[str, Any]:
     top_k, top_p = defaults.top_k or 0, defaults.top_p or 1.0
     if options.temperature is not None and (top_k == 1 or top_p < 0.01):
         top_k, top_p = 0, 1.0  # Qwen2-VL is greedy by way of these, under which a temperature would do nothing
-    return {"do_sample": True, "temperature": float(temperature), "top_k": top_k, "top_p": options.top_p or top_p}
+    return {
+        "do_sample": True,
+        "temperature": float(temperature),
+        "top_k": top_k if options.top_k is None else options.top_k,
+        "top_p": options.top_p or top_p,
+        "min_p": options.min_p or None,
+    }

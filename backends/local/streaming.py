@@ -14,8 +14,10 @@ from transformers import TextIteratorStreamer
 from backends.local.hardware import is_out_of_memory, release_memory
 from backends.local.tokens import Tokens
 from messages.errors import PeekError, first_line
-from messages.events import Event, Failed, Tally, Timings, Usage
+from messages.events import Event, Failed, Logprobs, Tally, TextDelta, Timings, Token, Usage
+from messages.options import Options
 from prompts.reasoning import ReasoningSplitter
+from prompts.stops import StopStrings
 
 log = logging.getLogger(__name__)
 
@@ -30,11 +32,16 @@ class Stopped(BaseException):
 class ReplyStreamer(TextIteratorStreamer):  # type: ignore[misc]
     """Its queue carries our events. It decodes token by token, where the stock class waits for a space."""
 
-    def __init__(self, tokens: Tokens, splitter: ReasoningSplitter, stops: set[int], prompt_tokens: int) -> None:
+    def __init__(
+        self, tokens: Tokens, splitter: ReasoningSplitter, stops: set[int], prompt_tokens: int, options: Options
+    ) -> None:
         super().__init__(tokens.tokenizer, skip_prompt=True, timeout=_HEARTBEAT)
         self.generated: list[int] = []
         self.cached_tokens = 0
         self.stopped = threading.Event()
+        self.ending = StopStrings(options.stop)
+        self._top = options.top_logprobs
+        self._logprobs: torch.Tensor | None = None
         self._tokens, self._splitter, self._prompt_tokens = tokens, splitter, prompt_tokens
         self._hidden = tokens.hidden | stops
         self._awaits_prompt = True
@@ -46,6 +53,15 @@ class ReplyStreamer(TextIteratorStreamer):  # type: ignore[misc]
     def send(self, event: Event) -> None:
         self.text_queue.put(event)
 
+    def note_logits(self, ids: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+        """A logits processor, which has to run before any other."""
+        self._logprobs = logits[0].log_softmax(-1)
+        return logits
+
+    def has_ended(self, ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+        """A stopping criterion."""
+        return torch.full((1,), self.ending.reached, device=ids.device)
+
     def put(self, value: torch.Tensor) -> None:
         ids = value.flatten().tolist()
         visible = [index for index in ids if index not in self._hidden]
@@ -55,6 +71,10 @@ class ReplyStreamer(TextIteratorStreamer):  # type: ignore[misc]
         self._latest = time.perf_counter()
         self._first = self._first or self._latest
         self.generated += ids
+        if self._logprobs is not None and self._top is not None:
+            values, indices = self._logprobs.topk(min(self._top, len(self._logprobs)))
+            top = tuple(map(self._token, indices.tolist(), values.tolist()))
+            self.send(Logprobs(self._token(ids[0], float(self._logprobs[ids[0]])), top, bool(visible)))
         self._pending += visible
         if self._pending and not (text := self._pending_text()).endswith("\ufffd"):
             self._shown, self._pending = self._pending, []
@@ -67,21 +87,23 @@ class ReplyStreamer(TextIteratorStreamer):  # type: ignore[misc]
 
     def on_finalized_text(self, text: str, stream_end: bool = False) -> None:
         for delta in [*self._splitter.feed(text), *(self._splitter.end() if stream_end else ())]:
-            self.send(delta)
+            if not isinstance(delta, TextDelta):
+                self.send(delta)
+            elif passed := self.ending.feed(delta.text):
+                self.send(TextDelta(passed))
+        if stream_end and (held := self.ending.end()):
+            self.send(TextDelta(held))
+
+    def _token(self, index: int, logprob: float) -> Token:
+        return Token(index, logprob, self._tokens.spelling(index))
 
     def _pending_text(self) -> str:
         return self._tokens.decode(self._shown + self._pending)[len(self._tokens.decode(self._shown)) :]
 
     def tally(self) -> Tally:
         count, decoding = len(self.generated), self._latest - self._first
-        return Tally(
-            Usage(self._prompt_tokens, self.cached_tokens, count),
-            Timings(
-                first_token=self._first - self._began if self._first else None,
-                total=time.perf_counter() - self._began,
-                tokens_per_second=(count - 1) / decoding if count > 1 and decoding > 0 else None,
-            ),
-        )
+        usage = Usage(self._prompt_tokens, self.cached_tokens, count)
+        return Tally(usage, Timings.of(self._began, self._first, count, decoding))
 
 
 @contextmanager
@@ -116,7 +138,7 @@ def run_threaded(
         except Exception as error:  # whatever it is, the reader must hear of it or it would wait for ever
             out_of_memory = is_out_of_memory(error)
             streamer.end()
-            streamer.send(Failed(_explain(name, error)))
+            streamer.send(Failed(_explain(name, error), error.cause if isinstance(error, PeekError) else "failure"))
         finally:
             streamer.text_queue.put(streamer.stop_signal)
         if out_of_memory:

@@ -1,7 +1,13 @@
 """Text to ids, with typed control tokens kept as the characters that they are."""
 
+import re
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
+
+import llguidance
+import llguidance.hf
+from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 from prompts.literals import SENTINEL, Literals, reveal
 
@@ -16,6 +22,7 @@ class Tokens:
         self.typed = Literals([*control.values(), *placeholders])
         self.generated = Literals({*control.values(), *placeholders} - shown)
         self.hidden = {index for index, token in added.items() if token.special and token.content not in shown}
+        self._for_grammars: dict[object, llguidance.LLTokenizer] = {}
 
     def ids(self, tokens: Iterable[str]) -> set[int]:
         """Of those that this tokenizer has."""
@@ -61,8 +68,35 @@ class Tokens:
             ids += [part.id for letter in pieces for part in core.model.tokenize(letter)] or [token.id]
         return ids
 
+    def for_grammars(self, size: int, ends: Iterable[int]) -> llguidance.LLTokenizer:
+        """`size` is the width of the logits, which may have padding. Building one takes up to a second."""
+        key = (max(size, len(self.tokenizer)), tuple(sorted(ends)))
+        if key not in self._for_grammars:
+            self._for_grammars[key] = llguidance.hf.from_tokenizer(self.tokenizer, key[0], list(key[1]) or None)
+        return self._for_grammars[key]
+
+    @cached_property
+    def _spellings(self) -> list[bytes]:
+        names = self.tokenizer.convert_ids_to_tokens(range(len(self.tokenizer)))
+        if "Ġ" in self.tokenizer.get_vocab():  # GPT-2's way of writing each byte as a printable character
+            letters = {letter: bytes([byte]) for byte, letter in bytes_to_unicode().items()}
+            spellings = [b"".join(letters.get(one) or one.encode() for one in name or "") for name in names]
+        else:
+            spellings = [_sentence_piece(name or "") for name in names]
+        for index, token in self.tokenizer.added_tokens_decoder.items():
+            spellings[index : index + 1] = [token.content.encode()]
+        return spellings
+
+    def spelling(self, index: int) -> bytes:
+        """A token may be part of a character, which decoding it to text would lose."""
+        return self._spellings[index] if index < len(self._spellings) else b""
+
     def decode(self, ids: list[int]) -> str:
         return str(self.tokenizer.decode(ids, skip_special_tokens=False, clean_up_tokenization_spaces=False))
+
+
+def _sentence_piece(name: str) -> bytes:
+    return bytes.fromhex(name[3:5]) if re.fullmatch("<0x[0-9A-F]{2}>", name) else name.replace("▁", " ").encode()
 
 
 def _is_control(token: Any) -> bool:

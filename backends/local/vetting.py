@@ -45,11 +45,11 @@ def _prompt(family: Family, messages: list[Message]) -> Prompt:
     return build_prompt(family, Planner(family, Budget(4096, 4096)), messages, _OPTIONS)
 
 
-def _logprobs(engine: Engine, messages: list[Message]) -> dict[int, float]:
+def _logprobs(engine: Engine, messages: list[Message]) -> dict[int | None, float]:
     events = list(engine.reply(_prompt(engine.family, messages), _OPTIONS))
     if isinstance(events[-1], Failed):
         raise ModelError(events[-1].message)
-    return next(dict(event.top) for event in events if isinstance(event, Logprobs))
+    return next({token.id: token.logprob for token in event.top} for event in events if isinstance(event, Logprobs))
 
 
 def _passes(name: str, what: str, agrees: Callable[[list[Message]], bool]) -> bool:

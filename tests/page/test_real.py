@@ -8,17 +8,15 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 from playwright.sync_api import expect
 
-from tests.support.files import EXAMPLES, SMALL_MODEL
-from tests.support.server import serving
+from tests.support.files import EXAMPLES
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.real
 
 
 @pytest.fixture(scope="module")
-def address(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("real"), "--model", SMALL_MODEL, "--max-tokens", 30) as (address, _):
-        yield address
+def address(real_server):
+    return real_server[0]
 
 
 def usage(tab):

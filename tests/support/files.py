@@ -1,5 +1,6 @@
 """Test files: the stored ones, and pictures, clips and PDFs made on the spot."""
 
+import base64
 import shutil
 import subprocess
 from fractions import Fraction
@@ -23,6 +24,10 @@ SMALL_MODEL = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 
 def media(path, **view):
     return Media(probe(Path(path), Limits()), View(**view))
+
+
+def data_url(path):
+    return "data:application/octet-stream;base64," + base64.b64encode(Path(path).read_bytes()).decode()
 
 
 def _message(role, parts):

@@ -42,8 +42,8 @@ def answer(backend, messages, **options):
     reply = reduce(Reply.after, events, Reply())
     assert reply.status in ("stop", "length"), reply.error
     steps = [event for event in events if isinstance(event, Logprobs)]
-    rows = [[value for _, value in sorted(step.top)] for step in steps]
-    return Answer(reply, [step.token for step in steps], torch.tensor(rows))
+    rows = [[one.logprob for one in sorted(step.top)] for step in steps]
+    return Answer(reply, [step.token.id for step in steps], torch.tensor(rows))
 
 
 def uncached(backend, messages, **options):

@@ -1,5 +1,6 @@
 """The real `peekchat` command, and its server."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -7,6 +8,7 @@ from contextlib import contextmanager
 
 import httpx
 
+from cli import serve
 from tests.support.files import ROOT
 from tests.support.waiting import until
 
@@ -25,12 +27,20 @@ def health(address):
         return None
 
 
+def serve_here(chat):
+    """Serves from this process, until it ends."""
+    address = serve.launch(chat)
+    chat.models.select(None)
+    until(lambda: health(address) == 200)
+    return address
+
+
 @contextmanager
-def serving(folder, *options, command=PEEKCHAT):
+def serving(folder, *options, command=PEEKCHAT, env=None):
     """Yields the address once the model can answer, and the process."""
     port = free_port()
     arguments = [*command, "--port", str(port), "--data-dir", str(folder), "--device", "cpu", *map(str, options)]
-    with subprocess.Popen(arguments, cwd=folder) as process:
+    with subprocess.Popen(arguments, cwd=folder, env=os.environ | (env or {})) as process:
         try:
             address = f"http://127.0.0.1:{port}/"
             until(lambda: process.poll() is not None or health(address) == 200, 600)

@@ -2,7 +2,7 @@
 
 import { edit } from "./editor.js";
 import { call, show } from "./server.js";
-import { create, emit } from "./state.js";
+import { create, emit, save } from "./state.js";
 
 async function copy(button, text) {
   if (navigator.clipboard) await navigator.clipboard.writeText(text);
@@ -51,11 +51,7 @@ export const actions = {
     player.play().catch(() => {}); // a pause before it has started is no failure
   },
 
-  "save-marks"(button) {
-    const href = URL.createObjectURL(new Blob([button.dataset.json], { type: "application/json" }));
-    create("a", { href, download: "marks.json" }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 10000);
-  },
+  "save-marks": (button) => save("marks.json", button.dataset.json),
 
   change(button, message) {
     const where = { message: message.dataset.id, index: [...message.querySelectorAll("[data-act=change]")].indexOf(button) };

@@ -2,9 +2,8 @@
 
 import { edit } from "./editor.js";
 import { preview, upload } from "./server.js";
-import { create, emit } from "./state.js";
+import { create, emit, PICTURED } from "./state.js";
 
-const PICTURED = ["image", "video", "document"];
 const chips = new Map();
 
 export const chipOf = (node) => chips.get(node.dataset?.chip);

@@ -23,11 +23,13 @@ function mountGauge(gauge, draft) {
     gauge.hidden = !found?.used;
     if (found) {
       const { used, context, overflows, awaits_transcript: more } = found;
+      const about = state.model?.able?.remote ? "≈ " : "";
       Object.assign(meter, { max: context, value: used });
-      label.textContent = `${used.toLocaleString("en")}${more ? "+" : ""} / ${context.toLocaleString("en")}`;
+      label.textContent = `${about}${used.toLocaleString("en")}${more ? "+" : ""} / ${context.toLocaleString("en")}`;
       gauge.classList.toggle("warning", overflows);
       gauge.title = [
         "Tokens of context in use, with your draft.",
+        about && "An estimate: only the engine knows its model's tokens.",
         more && "A transcript of the sound comes on top.",
         overflows && "The oldest files, then the oldest messages, will be left out.",
       ].filter(Boolean).join(" ");
@@ -56,6 +58,7 @@ function mountDropping(draft) {
     document.body.classList.remove("dropping");
     if (!hasFiles(event) && !draft.area.contains(event.target)) return;
     event.preventDefault(); // dropped text would bring its markup, and load its pictures
+    if (state.view === "batch") return emit("dropped-on-batch", event.dataTransfer);
     draft.placeCaret(event.clientX, event.clientY);
     hasFiles(event) ? draft.attach(event.dataTransfer.files) : draft.write(event.dataTransfer.getData("text/plain"));
   });

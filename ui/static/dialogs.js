@@ -3,6 +3,16 @@
 import { mountCapture } from "./capture.js";
 import { mountEditor } from "./editor.js";
 
+/** Our own, since a browser's confirm() is blocked inside another site's frame. */
+export function confirmed(question, verb) {
+  const dialog = document.querySelector("#confirm");
+  dialog.querySelector("p").textContent = question;
+  dialog.querySelector(".solid").textContent = verb;
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+}
+
 export function mount({ element }) {
   for (const dialog of element.querySelectorAll("dialog")) {
     // A press that began inside, such as a drag, is not a click on the backdrop.

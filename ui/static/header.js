@@ -13,6 +13,21 @@ export function setDrawer(name, open) {
 
 export const closeCoveringDrawers = () => narrow.matches && Object.keys(DRAWERS).forEach((name) => setDrawer(name, false));
 
+export function setView(view) {
+  state.view = document.body.dataset.view = view;
+  for (const tab of document.querySelectorAll("#tabs button")) tab.ariaPressed = tab.dataset.view === view;
+  const address = new URL(location.href);
+  view === "chat" ? address.searchParams.delete("view") : address.searchParams.set("view", view);
+  history.replaceState(null, "", address);
+  emit("view", view);
+}
+
+function mountTabs(tabs) {
+  const wanted = new URL(location.href).searchParams.get("view");
+  for (const tab of tabs) tab.onclick = () => setView(tab.dataset.view);
+  setView(tabs.some((tab) => tab.dataset.view === wanted) ? wanted : "chat");
+}
+
 function toggleDrawer(name) {
   const open = !document.body.classList.contains(`${name}-open`);
   closeCoveringDrawers();
@@ -58,8 +73,10 @@ export function mount({ element, trigger, onValue }) {
 
   element.querySelector("#new-chat").onclick = () =>
     attempt(async () => {
+      setView("chat");
       document.querySelector("#composer").focus();
       await show("open", { conversation: null });
     });
   mountDrawers();
+  mountTabs([...element.querySelectorAll("#tabs button")]);
 }

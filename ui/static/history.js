@@ -1,6 +1,6 @@
 // The list of conversations.
 
-import { closeCoveringDrawers } from "./header.js";
+import { closeCoveringDrawers, setView } from "./header.js";
 import { show } from "./server.js";
 import { attempt, create, on } from "./state.js";
 
@@ -12,7 +12,7 @@ export function mount({ element }) {
       ...history.map(({ id, title }) => {
         const button = create("button", { type: "button", title, dir: "auto", ariaCurrent: id === conversation ? "page" : null }, title);
         button.dataset.id = id;
-        button.onclick = () => attempt(() => show("open", { conversation: id }).then(closeCoveringDrawers));
+        button.onclick = () => attempt(() => show("open", { conversation: id }).then(() => (setView("chat"), closeCoveringDrawers())));
         return create("li", {}, button);
       }),
     );

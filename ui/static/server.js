@@ -1,4 +1,4 @@
-// Calls to ui/calls.py, and uploads.
+// Calls to ui/calls/, and uploads.
 
 import { emit, state } from "./state.js";
 

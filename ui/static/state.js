@@ -1,6 +1,7 @@
 // What the panels share. The server holds the conversation; this is only which one is on show.
 
-export const state = { conversation: null, running: false, model: null };
+export const state = { conversation: null, running: false, model: null, view: "chat" };
+export const PICTURED = ["image", "video", "document"];
 
 const handlers = {};
 const latest = {};
@@ -30,4 +31,10 @@ export function create(tag, properties = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
   node.append(...children);
   return node;
+}
+
+export function save(name, text) {
+  const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
+  create("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 10000);
 }

@@ -1,0 +1,134 @@
+"""The bodies that clients send. Unknown fields are ignored, and what cannot be honoured is refused."""
+
+import json
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from chat.sources import Sources
+from chat.turn import Request
+from messages.errors import BadInput
+from messages.options import Options
+from prompts.schemas import ANY_OBJECT, check_schema
+from settings import Settings
+
+_Seed = Annotated[int, Field(ge=-(2**63), lt=2**64)]
+_Temperature = Annotated[float, Field(ge=0, le=5)]
+_Penalty = Annotated[float, Field(ge=-2, le=2)]
+_Stop = Annotated[str, Field(max_length=1000)]
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class _Schema(_Body):
+    definition: dict[str, Any] = Field(alias="schema")
+
+
+class _Format(_Body):
+    type: Literal["text", "json_object", "json_schema"]
+    json_schema: _Schema | None = None
+
+
+class _Template(_Body):
+    enable_thinking: bool | None = None
+
+
+class _Streaming(_Body):
+    include_usage: bool | None = None
+
+
+class Completion(_Body):
+    model: str | None = None
+    messages: list[Any]
+    stream: bool | None = None
+    stream_options: _Streaming | None = None
+    max_tokens: int | None = Field(None, ge=1)
+    max_completion_tokens: int | None = Field(None, ge=1)
+    temperature: _Temperature | None = None
+    top_p: float | None = Field(None, ge=0, le=1)
+    top_k: int | None = Field(None, ge=-1)
+    min_p: float | None = Field(None, ge=0, le=1)
+    repetition_penalty: float | None = Field(None, ge=0.5, le=3)
+    presence_penalty: _Penalty | None = None
+    frequency_penalty: _Penalty | None = None
+    logit_bias: dict[Annotated[int, Field(ge=0)], Annotated[float, Field(ge=-100, le=100)]] | None = None
+    seed: _Seed | None = None
+    stop: _Stop | Annotated[list[_Stop], Field(max_length=64)] | None = None
+    logprobs: bool | None = None
+    top_logprobs: int | None = Field(None, ge=0, le=20)
+    response_format: _Format | None = None
+    continue_final_message: bool | None = None
+    chat_template_kwargs: _Template | None = None
+    cache_salt: str | None = None
+    user: str | None = None
+    n: int | None = None
+    tools: list[Any] | None = None
+    functions: list[Any] | None = None
+    modalities: list[Literal["text"]] | None = None
+
+    @field_validator("n")
+    @classmethod
+    def _one_choice(cls, value: int | None) -> int | None:
+        if value not in (None, 1):
+            raise ValueError("only 1 is supported; send one request for each reply")
+        return value
+
+    @field_validator("tools", "functions")
+    @classmethod
+    def _no_tools(cls, value: list[Any] | None) -> None:
+        if value:
+            raise ValueError("tool calls are not supported; response_format gives JSON to a schema")
+
+    def request(self, model: str, settings: Settings, sources: Sources) -> Request:
+        options, messages = self._options(settings), sources.messages(self.messages)
+        continues = messages[-1].role == "assistant"
+        if continues != bool(self.continue_final_message):
+            raise BadInput("Set continue_final_message if, and only if, the last message is the assistant's.")
+        system = "" if any(message.role == "system" for message in messages) else settings.system
+        return replace(Request.of_messages(model, messages, options, system), may_cut=False)
+
+    def _options(self, settings: Settings) -> Options:
+        if self.top_logprobs and not self.logprobs:
+            raise BadInput("top_logprobs needs logprobs to be true.")
+        names = {"temperature", "min_p", "repetition_penalty", "presence_penalty", "frequency_penalty"}
+        given: dict[str, Any] = {
+            "max_tokens": self.max_completion_tokens or self.max_tokens,
+            "top_p": None if self.top_p is None else max(self.top_p, 1e-6),
+            "top_k": None if self.top_k is None else max(self.top_k, 0),
+            "seed": None if self.seed is None else self.seed % 2**63,
+            "thinking": self.chat_template_kwargs and self.chat_template_kwargs.enable_thinking,
+            "top_logprobs": (self.top_logprobs or 0) if self.logprobs else None,
+        } | self.model_dump(include=names)
+        return replace(
+            replace(settings.options, **{name: value for name, value in given.items() if value is not None}),
+            prefill="",
+            stop=(self.stop,) if isinstance(self.stop, str) else tuple(self.stop or ()),
+            logit_bias=tuple((self.logit_bias or {}).items()),
+            json_schema=self._schema(),
+            owner=f"api:{self.cache_salt or self.user or ''}",
+        )
+
+    def _schema(self) -> str:
+        wanted = self.response_format
+        if wanted is None or wanted.type != "json_schema":
+            return ANY_OBJECT if wanted and wanted.type == "json_object" else ""
+        if wanted.json_schema is None:
+            raise BadInput("response_format needs json_schema.schema.")
+        check_schema(schema := json.dumps(wanted.json_schema.definition))
+        return schema
+
+
+class Drawing(_Body):
+    model: str | None = None
+    prompt: str
+    n: int | None = Field(None, ge=1, le=10)
+    size: str | None = Field(None, pattern=r"^(auto|[1-9]\d{1,3}x[1-9]\d{1,3})$")
+    response_format: Literal["b64_json"] | None = None
+    output_format: Literal["png", "jpeg", "webp"] | None = None
+    stream: Literal[False] | None = None
+    seed: _Seed | None = None
+    temperature: _Temperature | None = None
+    guidance: float | None = Field(None, ge=0, le=30)

@@ -1,0 +1,206 @@
+"""A model on an engine. We read, size and sample the files; the engine applies the template and runs the model."""
+
+import hashlib
+import json
+import logging
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+from PIL import Image
+
+from backends.items import Item, Piece
+from backends.planning import Budget, Planner
+from backends.protocol import Rendered, Report
+from backends.remote import sending
+from backends.remote.engine import Engine, Json
+from backends.remote.receiving import Receiver
+from backends.remote.refusals import Refused, Unreachable
+from media.sound import RATE
+from messages.errors import BadInput, Busy, EngineError, PeekError
+from messages.events import Event, Failed, Finished, Notice, Progress, Shown
+from messages.options import REPLY_TOKENS, Capabilities, Options
+from messages.parts import Media, Message, Text
+from messages.seen import Seen
+from messages.units import short_name
+from prompts.schemas import violation
+
+log = logging.getLogger(__name__)
+
+_ASSUMED_CONTEXT = 32768
+_PAUSES = (0.5, 2.0)
+"""Seconds before each retry."""
+_OPTIONAL = ("chat_template_kwargs", "stream_options", "cache_salt", "top_k", "min_p", "repetition_penalty")
+"""Fields that a strict engine refuses by name, and that a reply can do without."""
+
+
+class RemoteBackend:
+    def __init__(self, name: str, engine: Engine, context: int | None, media_tokens: int | None) -> None:
+        self.name, self._engine, self._served = name, engine, engine.describe(name)
+        context = context or self._served.context or _ASSUMED_CONTEXT
+        able = Capabilities(
+            context, self._served.sees is not False, bool(self._served.hears), thinking="optional", remote=True
+        )
+        self._sender = sending.Sender(short_name(name), able)
+        video, document = (media_tokens or min(usual, context // 2) for usual in (8192, 16384))
+        self._planner = Planner(self._sender, Budget(video, document))
+        self._refused: set[str] = set()
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return self._sender.capabilities
+
+    def fetch(self, report: Report) -> None:
+        pass
+
+    def load(self, report: Report) -> str:
+        return "on a remote engine"
+
+    def unload(self) -> None:
+        pass
+
+    def plan(self, message: Message) -> tuple[Seen, ...]:
+        self._learn_hearing(message.media)
+        return tuple(plan.seen for plan in self._planner.plan(message))
+
+    def pixels(self, message: Message, part: int, shot: int) -> Image.Image:
+        return sending.picture(self._planner.shot(message, part, shot)[0])
+
+    def read_ahead(self, message: Message) -> None:
+        self._planner.read_ahead(message)
+
+    def heard_span(self, part: Media) -> tuple[float, float] | None:
+        self._learn_hearing([part])
+        return self._planner.heard_span(part)
+
+    def _learn_hearing(self, parts: Sequence[Media]) -> None:
+        """Some engines refuse sound and some drop it in silence. One that takes it counts more tokens."""
+        if self._served.hears is not None or not any(map(self._planner.heard_span, parts)):
+            return
+
+        def tokens(*more: Json) -> int:
+            asked = [{"role": "user", "content": [*more, {"type": "text", "text": "Hi"}]}]
+            receiver = Receiver(Options(), 0)
+            list(self._attempts(self._body(asked, Options(max_tokens=1)), receiver))
+            return receiver.tally().usage.prompt_tokens
+
+        plain = tokens()
+        try:
+            hears = tokens(sending.sound_part(np.zeros(RATE, np.float32))) > plain
+        except (BadInput, EngineError):
+            hears = False
+        self._sender.capabilities = replace(self.capabilities, hears=hears)
+        self._served = replace(self._served, hears=hears)
+
+    def _pieces(self, message: Message) -> Iterator[Piece]:
+        self._learn_hearing(message.media)
+        plans = iter(self._planner.plan(message))
+        for part in message.parts:
+            yield from [part.text] if isinstance(part, Text) else next(plans).pieces
+
+    def _messages(self, messages: Sequence[Message], options: Options, encode: Callable[[Item], Json]) -> list[Json]:
+        def content(pieces: Iterable[Piece]) -> str | list[Json]:
+            parts: list[Json] = []
+            for is_text, run in groupby(pieces, lambda piece: isinstance(piece, str)):
+                if is_text:
+                    parts.append({"type": "text", "text": "".join(map(str, run))})
+                else:
+                    parts += [encode(item) for item in run if isinstance(item, Item)]
+            return str(parts[0]["text"]) if len(parts) == 1 and "text" in parts[0] else parts
+
+        # Many templates raise unless the roles take turns, which they do not after a reply that failed.
+        turns: list[tuple[str, list[Piece]]] = []
+        for message in messages:
+            before = [*turns.pop()[1], "\n\n"] if turns and turns[-1][0] == message.role else []
+            turns.append((message.role, [*before, *self._pieces(message)]))
+        if options.prefill:
+            turns.append(("assistant", [options.prefill]))
+        return [{"role": role, "content": content(pieces)} for role, pieces in turns]
+
+    def render(self, messages: Sequence[Message], options: Options) -> Rendered:
+        native = self._messages(messages, options, sending.described)
+        estimate = sum(self._sender.tokens(piece) for message in messages for piece in self._pieces(message))
+        return Rendered(native, json.dumps(native, indent=1, ensure_ascii=False), [], estimate)
+
+    def _body(self, messages: list[Json], options: Options) -> Json:
+        # vLLM counts max_tokens against the context, so the default takes no more than a quarter of it.
+        usual = REPLY_TOKENS + (options.thinking_budget if options.thinking else 0)
+        body: Json = {
+            "model": self.name,
+            "messages": messages,
+            "stream": True,
+            "stream_options": {"include_usage": True},
+            "max_tokens": options.max_tokens or min(usual, self.capabilities.context // 4),
+            "chat_template_kwargs": {"enable_thinking": options.thinking and not options.prefill},
+            "presence_penalty": options.presence_penalty or None,
+            "frequency_penalty": options.frequency_penalty or None,
+            "logit_bias": {str(token): bias for token, bias in options.logit_bias} or None,
+            "stop": list(options.stop) or None,
+        }
+        for name in ("temperature", "top_p", "top_k", "min_p", "repetition_penalty", "seed"):
+            body[name] = getattr(options, name)
+        if options.top_logprobs is not None:
+            body |= {"logprobs": True, "top_logprobs": options.top_logprobs}
+        if options.json_schema:
+            schema = {"name": "reply", "schema": json.loads(options.json_schema)}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        if options.prefill:
+            body |= {"continue_final_message": True, "add_generation_prompt": False}
+        if self._served.is_vllm and options.owner:
+            body["cache_salt"] = hashlib.sha256(options.owner.encode()).hexdigest()
+        return {name: value for name, value in body.items() if value is not None}
+
+    def stream(self, messages: Sequence[Message], options: Options) -> Generator[Event, None, None]:
+        try:
+            rendered = self.render(messages, options)
+            receiver = Receiver(options, rendered.tokens)
+            yield Shown(tuple(seen for message in messages for seen in self.plan(message)), rendered.prompt, True)
+            yield Progress("Waiting for the engine")
+            native = self._messages(messages, options, lambda item: sending.content_part(item, once=options.once))
+            yield from self._attempts(self._body(native, options), receiver)
+        except PeekError as error:
+            yield Failed(str(error), error.cause)
+            return
+        if lost := [name for name in self._refused if getattr(options, name, None) is not None]:
+            yield Notice(f"The engine does not take {' or '.join(sorted(lost))}, so it answered without.")
+        is_whole = options.json_schema and receiver.reason == "stop" and not receiver.ending.reached
+        if is_whole and (problem := violation(options.json_schema, options.prefill + receiver.text)):
+            yield Failed(f"The engine did not enforce the JSON schema, and the reply fails it: {problem}.", "engine")
+            return
+        tally = receiver.tally()
+        yield Finished(receiver.reason or "stop", tally.usage, tally.timings)
+
+    def _attempts(self, body: Json, receiver: Receiver) -> Generator[Event, None, None]:
+        """Once a token has come nothing is tried again, as the reply would start over in mid-sentence."""
+        pauses = iter(_PAUSES)
+        while True:
+            sent = {name: value for name, value in body.items() if name not in self._refused}
+            try:
+                yield from self._attempt(sent, receiver)
+                return
+            except PeekError as error:
+                said = error.said if isinstance(error, Refused) else ""
+                unwanted = {name for name in _OPTIONAL if name in sent and name in said}
+                pause = next(pauses, None) if isinstance(error, Unreachable | Busy) else None
+                if receiver.has_begun or not (unwanted or pause):
+                    yield from receiver.end()
+                    raise
+            if unwanted:
+                log.warning("The engine refuses %s, which will be left out.", ", ".join(sorted(unwanted)))
+                self._refused |= unwanted
+            until = time.monotonic() + (pause or 0)
+            while time.monotonic() < until:
+                yield Progress("Trying the engine again")
+                time.sleep(0.1)
+
+    def _attempt(self, body: Json, receiver: Receiver) -> Generator[Event, None, None]:
+        with closing(self._engine.chunks(body)) as chunks:
+            for chunk in chunks:
+                yield from receiver.take(chunk or {})
+                yield receiver.tally()
+        if receiver.reason is None:
+            raise Unreachable(f"The engine at {self._engine.where} ended its stream before the reply was done.")
+        yield from receiver.end()

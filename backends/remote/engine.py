@@ -1,0 +1,112 @@
+"""The connection to an engine: what it serves, and streams that can be closed at any moment."""
+
+import asyncio
+import queue
+import threading
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx2
+import openai
+
+from backends.remote.refusals import FAILURES, explain
+from messages.errors import EngineError
+
+Json = dict[str, Any]
+
+_HEARTBEAT = 0.2
+_CONNECT_SECONDS = 5.0
+_END = object()
+
+
+@dataclass(frozen=True, slots=True)
+class Served:
+    """What an engine says of one model. None where it does not say."""
+
+    context: int | None = None
+    sees: bool | None = None
+    hears: bool | None = None
+    is_vllm: bool = False
+
+
+class Engine:
+    def __init__(self, url: str, key: str, timeout: float) -> None:
+        parts = urlsplit(url)
+        self.where = parts.netloc.rpartition("@")[2]
+        self.listed: dict[str, Json] = {}
+        """The models, as of the last `refresh`."""
+        self._url, self._timeout = url if parts.path else f"{url}/v1", timeout
+        # With no key of ours, the client would send the user's OPENAI_API_KEY to this server.
+        self._client = openai.AsyncOpenAI(
+            base_url=self._url,
+            api_key=key or "none",
+            max_retries=0,
+            timeout=httpx2.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
+        )
+        # A blocking read cannot be broken off from another thread. A task can.
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, name="engine", daemon=True).start()
+
+    def _get(self, url: str) -> Any:
+        seconds = min(self._timeout, 2 * _CONNECT_SECONDS)
+        request = self._client.get(url, cast_to=object, options={"timeout": seconds})
+        try:
+            return asyncio.run_coroutine_threadsafe(request, self._loop).result()
+        except FAILURES as error:
+            raise EngineError(str(explain(error, self.where, seconds))) from error
+
+    def refresh(self) -> list[str]:
+        found = self._get("/models")
+        entries = found.get("data") if isinstance(found, dict) else None
+        if not isinstance(entries, list) or not all(isinstance(one, dict) and one.get("id") for one in entries):
+            raise EngineError(f"{self.where} gave no list of models. --remote usually ends in /v1.")
+        self.listed = {str(one["id"]): one for one in entries}
+        return list(self.listed)
+
+    def describe(self, model: str) -> Served:
+        entry = self.listed[model]
+        context = entry.get("max_model_len")
+        modalities = (entry.get("architecture") or {}).get("input_modalities")
+        sees, hears = ("image" in modalities, "audio" in modalities) if modalities else (None, None)
+        if entry.get("owned_by") == "llamacpp":
+            try:
+                props = self._get(self._url.removesuffix("/v1") + "/props")
+                context = props["default_generation_settings"]["n_ctx"] or None
+                sees, hears = props["modalities"]["vision"], props["modalities"]["audio"]
+            except (EngineError, KeyError, TypeError):
+                pass  # builds differ, and a proxy may pass on only /v1
+        return Served(context, sees, hears, entry.get("owned_by") == "vllm")
+
+    def chunks(self, body: Json) -> Generator[Json | None, None, None]:
+        """The chunks of one completion, with None as a heartbeat. Closing it closes the connection."""
+        arrivals: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+        async def read() -> None:
+            try:
+                stream = await self._client.post(
+                    "/chat/completions", body=body, cast_to=object, stream=True, stream_cls=openai.AsyncStream[object]
+                )
+                async with stream:
+                    async for chunk in stream:
+                        arrivals.put(chunk)
+                arrivals.put(_END)
+            except Exception as error:  # raised again in the reader's thread
+                arrivals.put(error)
+
+        reading = asyncio.run_coroutine_threadsafe(read(), self._loop)
+        try:
+            while True:
+                try:
+                    arrived = arrivals.get(timeout=_HEARTBEAT)
+                except queue.Empty:
+                    yield None
+                    continue
+                if arrived is _END:
+                    return
+                if isinstance(arrived, Exception):
+                    raise explain(arrived, self.where, self._timeout) from arrived
+                yield arrived if isinstance(arrived, dict) else None
+        finally:
+            reading.cancel()

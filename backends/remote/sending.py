@@ -1,0 +1,102 @@
+"""What is sent to an engine of each file. Engines ignore `detail` and EXIF, so pictures go sized and upright."""
+
+import base64
+import io
+import math
+import threading
+import wave
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from cachetools import LRUCache, cached
+from numpy.typing import NDArray
+from PIL import Image
+
+from backends.items import Grid, Item, Piece, Run, Sizing, VideoHabits, timed_pictures
+from backends.remote.engine import Json
+from media import sound, stills
+from media.stills import Appetite
+from messages.options import Capabilities
+from messages.parts import Media, Size
+
+_PIXELS = {"low": 512 * 512, "auto": 2048 * 2048, "high": 4096 * 4096}
+_FRAME_PIXELS = {"low": 336 * 336, "auto": 512 * 512, "high": 896 * 896}
+# For estimates. These are Qwen3-VL's rates, and other models' differ.
+_PIXELS_A_TOKEN, _BYTES_A_TOKEN, _TOKENS_A_SECOND = 32 * 32, 4, 25
+
+
+@dataclass
+class Sender:
+    """The planner's view of a model that we know nothing about."""
+
+    name: str
+    capabilities: Capabilities
+    video = VideoHabits(most_frames=32)
+    most_pictures = math.inf
+    longest_sound = 30.0
+    hears_in_video = False
+
+    def appetite(self, sizing: Sizing) -> Appetite:
+        return _appetite(sizing)
+
+    def grids(self, item: Item) -> Sequence[Grid]:
+        return [Grid(_size(item))] if item.stills else []
+
+    def tokens(self, piece: Piece) -> int:
+        if isinstance(piece, str):
+            return math.ceil(len(piece.encode(errors="replace")) / _BYTES_A_TOKEN)
+        if piece.sound:
+            return math.ceil((piece.sound.end - piece.sound.start) * _TOKENS_A_SECOND)
+        return math.ceil(math.prod(_size(piece)) / _PIXELS_A_TOKEN)
+
+    def video_pieces(self, part: Media, runs: Sequence[Run], sizing: Sizing) -> list[Piece]:
+        return timed_pictures(part, runs, sizing)
+
+
+def _appetite(sizing: Sizing) -> Appetite:
+    return Appetite((_FRAME_PIXELS if sizing.company == "frame" else _PIXELS)[sizing.detail], aspect=20)
+
+
+def _size(item: Item) -> Size:
+    width, height = item.stills[0].canvas
+    scale = min(1.0, math.sqrt(_appetite(item.sizing).pixels / (width * height)))
+    return max(1, int(width * scale)), max(1, int(height * scale))
+
+
+def picture(item: Item) -> Image.Image:
+    return stills.load(item.stills[0]).resize(_size(item), Image.Resampling.LANCZOS)
+
+
+def sound_part(samples: NDArray[np.float32]) -> Json:
+    out = io.BytesIO()
+    with wave.open(out, "wb") as file:
+        file.setparams((1, 2, sound.RATE, 0, "NONE", ""))
+        file.writeframes((samples * 32767).astype("<i2").tobytes())
+    return {"type": "input_audio", "input_audio": {"data": base64.b64encode(out.getvalue()).decode(), "format": "wav"}}
+
+
+def picture_url(item: Item) -> str:
+    """What began as a photo or a video goes as JPEG. Screenshots and pages stay lossless."""
+    out, still = io.BytesIO(), item.stills[0]
+    if still.time is not None or still.file.format in ("JPEG", "MPO", "HEIF", "AVIF"):
+        picture(item).save(out, kind := "jpeg", quality=95, subsampling=0)
+    else:
+        picture(item).save(out, kind := "png", compress_level=3)
+    return f"data:image/{kind};base64,{base64.b64encode(out.getvalue()).decode()}"
+
+
+_kept_picture_url = cached(LRUCache(200_000_000, len), lock=threading.Lock())(picture_url)
+
+
+def content_part(item: Item, *, once: bool) -> Json:
+    if item.sound:
+        return sound_part(item.sound.read())
+    return {"type": "image_url", "image_url": {"url": (picture_url if once else _kept_picture_url)(item)}}
+
+
+def described(item: Item) -> Json:
+    """The part with words in place of its bytes, for people to read."""
+    if item.sound:
+        return {"type": "input_audio", "input_audio": {"data": f"({item.sound.end - item.sound.start:.1f} s of WAV)"}}
+    return {"type": "image_url", "image_url": {"url": "(a {}x{} picture)".format(*_size(item))}}

@@ -1,0 +1,40 @@
+"""The files that a run's paths stand for."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from media.download import is_url
+from messages.errors import BadInput
+
+_CLUTTER = ("thumbs.db", "desktop.ini")
+
+
+def find(paths: Sequence[str], out: Path | None) -> list[str]:
+    """Folders are read with their subfolders, in name order. `out` is None when captions go beside the files."""
+    names: list[str] = []
+    for path in paths:
+        if is_url(path) or Path(path).is_file():
+            names.append(path)
+        elif Path(path).is_dir():
+            names += _walk(path, captions=out is None)
+        else:
+            raise BadInput(f"There is no file or folder named {path}.")
+    if out and out.exists():
+        names = [
+            name for name in names if not (Path(name).name == out.name and Path(name).is_file() and out.samefile(name))
+        ]
+    if not names:
+        raise BadInput(f"There are no files to ask about in {', '.join(paths)}.")
+    return names
+
+
+def _walk(top: str, *, captions: bool) -> Iterator[str]:
+    """Hidden files are passed over, and so is a .txt that is another file's caption."""
+    for folder, folders, files in os.walk(top):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        paths = [Path(folder, name) for name in sorted(files) if name[0] != "." and name.lower() not in _CLUTTER]
+        stems = {path.stem for path in paths if path.suffix.lower() != ".txt"}
+        yield from (
+            str(path) for path in paths if path.suffix.lower() != ".txt" or not (captions or path.stem in stems)
+        )

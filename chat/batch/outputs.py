@@ -1,0 +1,141 @@
+"""Where a run's results go. What is there also tells a rerun what is missing."""
+
+import hashlib
+import os
+import shutil
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from chat.batch.records import Csv, JsonLines, Record
+from chat.batch.running import Task
+from media.download import is_url
+from messages.errors import BadInput
+
+LEDGER = ".peekchat-batch.jsonl"
+
+
+def modified(name: str) -> int | None:
+    """In milliseconds, which a spreadsheet still holds exactly."""
+    try:
+        return Path(name).stat().st_mtime_ns // 1_000_000
+    except (OSError, ValueError):
+        return None
+
+
+def _is_unchanged(name: str, entry: Record) -> bool:
+    if is_url(name) or str(entry.get("modified")) == str(modified(name)):
+        return True
+    try:
+        with Path(name).open("rb") as file:
+            return bool(hashlib.file_digest(file, "sha256").hexdigest() == entry.get("sha256"))
+    except OSError:
+        return False
+
+
+def _identity(name: str) -> str:
+    return name if is_url(name) else os.path.abspath(name)  # noqa: PTH100 (links to one file are separate inputs)
+
+
+class Table:
+    """One file of records. Each is added with one write, so a kill spoils at most the last."""
+
+    def __init__(self, path: Path, task: Task, *, overwrite: bool) -> None:
+        self._path, self._task, self._overwrite = path, task, overwrite
+        self._format = Csv(task.options.json_schema) if path.suffix.lower() == ".csv" else JsonLines()
+
+    def missing(self, names: Sequence[str]) -> list[str]:
+        """Those with no answer, or that have changed since. Their old records are removed."""
+        wanted = {_identity(name): name for name in names}
+        fresh = self._path.with_name(f".{self._path.name}.new")
+        try:
+            with fresh.open("w", encoding=self._format.encoding, errors="surrogateescape", newline="") as out:
+                out.write(self._format.header)
+                if self._path.exists() and not self._overwrite:
+                    with self._path.open(encoding=self._format.encoding, errors="surrogateescape", newline="") as old:
+                        self._check_ours(old.read(len(self._format.opening)))
+                        old.seek(0)
+                        out.writelines(text for entry, text in self._format.read(old) if self._stands(entry, wanted))
+                    shutil.copymode(self._path, fresh)
+                out.flush()
+                os.fsync(out.fileno())
+            fresh.replace(self._path)
+        finally:
+            fresh.unlink(missing_ok=True)
+        return list(wanted.values())
+
+    def _check_ours(self, start: str) -> None:
+        if not self._format.opening.startswith(start):
+            raise BadInput(f"{self._path} holds something else. Choose another --out, or add --overwrite.")
+
+    def _stands(self, entry: Record, wanted: dict[str, str]) -> bool:
+        if entry["task"] != self._task.fingerprint:
+            if entry.get("error"):
+                return False
+            raise BadInput(
+                f"{self._path} was made with another prompt, model or settings. Choose another --out, or add "
+                "--overwrite to start again."
+            )
+        name = wanted.get(key := _identity(str(entry["file"])))
+        if name and (entry.get("error") or not _is_unchanged(name, entry)):
+            return False
+        wanted.pop(key, None)
+        return True
+
+    def add(self, entry: Record) -> None:
+        with self._path.open("ab") as out:
+            out.write(self._format.write(entry).encode(errors="surrogateescape"))
+
+
+class Captions:
+    """A .txt beside each file. A hidden ledger in each folder says which of them are ours, and of what prompt."""
+
+    def __init__(self, task: Task, *, overwrite: bool) -> None:
+        self._task, self._overwrite = task, overwrite
+        self.foreign = 0
+        """Captions that someone else wrote, which are left alone."""
+        self.refused: list[tuple[str, str]] = []
+        """Files that cannot have a caption, and why."""
+
+    def missing(self, names: Sequence[str]) -> list[str]:
+        by_folder: dict[Path, dict[Path, str]] = defaultdict(dict)
+        for name in names:
+            caption = Path(_identity(name)).with_suffix(".txt")
+            if is_url(name) or Path(name).suffix.lower() == ".txt":
+                self.refused.append((name, "No .txt can go beside it. Use --out."))
+            elif _identity(first := by_folder[caption.parent].setdefault(caption, name)) != _identity(name):
+                self.refused.append((name, f"It would share {caption.name} with {first}. Rename one of them."))
+        return [name for folder, captions in by_folder.items() for name in self._missing_in(folder, captions)]
+
+    def _missing_in(self, folder: Path, captions: dict[Path, str]) -> list[str]:
+        written = {}
+        if (folder / LEDGER).exists():
+            with (folder / LEDGER).open(encoding="utf-8", errors="replace") as ledger:
+                written = {entry["file"]: entry for entry, _ in JsonLines().read(ledger)}
+        return [name for caption, name in captions.items() if self._is_due(name, caption, written.get(Path(name).name))]
+
+    def _is_due(self, name: str, caption: Path, entry: Record | None) -> bool:
+        if self._overwrite or not caption.exists():
+            return True
+        if entry is None:
+            self.foreign += 1
+            return False
+        if entry["task"] != self._task.fingerprint:
+            raise BadInput(
+                f"{caption} was made with another prompt, model or settings. Add --overwrite to write all again."
+            )
+        return not _is_unchanged(name, entry)
+
+    def add(self, entry: Record) -> None:
+        """The old caption goes, then the ledger is told, then the new one appears whole. A kill leaves it missing."""
+        if entry["error"]:
+            return
+        path = Path(entry["file"])
+        caption, fresh = path.with_suffix(".txt"), path.with_name(f".{path.stem[:100]}.txt.new")
+        fresh.write_text(entry["text"] + "\n", encoding="utf-8")
+        caption.unlink(missing_ok=True)
+        noted = {"file": path.name} | {name: entry[name] for name in ("sha256", "modified", "task")}
+        with (path.parent / LEDGER).open("a+b") as ledger:
+            ledger.seek(max(ledger.tell() - 1, 0))
+            ledger.write((b"" if ledger.read(1) in (b"", b"\n") else b"\n") + JsonLines().write(noted).encode())
+        fresh.replace(caption)

@@ -1,0 +1,98 @@
+"""A file's result as a line of JSON Lines or a row of CSV, and back."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import IO, Any
+
+from chat.batch.running import Result, Task
+from prompts.schemas import field_names
+
+Record = dict[str, Any]
+
+_FORMULA = re.compile(r"'*\s*[=+\-@＝＋－＠]|'*[\t\r]")
+_FINGERPRINT = re.compile("[0-9a-f]{12}")
+
+
+def record(file: str, result: Result, task: Task, modified: int | None = None) -> Record:
+    reply, fields = result.reply, None
+    if task.options.json_schema and reply.status == "stop":
+        with suppress(ValueError):
+            fields = json.loads(reply.text)
+    cut_off = task.options.json_schema and reply.status == "length"
+    return {
+        "file": file,
+        "text": reply.text.strip(),
+        "json": fields,
+        "error": reply.error or ("The JSON was cut off. Raise the reply length." if cut_off else None),
+        "finish_reason": None if reply.error else reply.status,
+        "reasoning": reply.reasoning,
+        "notices": list(reply.notices),
+        "model": task.model,
+        "usage": reply.usage.as_openai,
+        "seconds": round(reply.timings.total, 2),
+        "sha256": result.sha256,
+        "modified": modified,
+        "task": task.fingerprint,
+    }
+
+
+class JsonLines:
+    encoding, opening, header = "utf-8", '{"file"', ""
+
+    def write(self, entry: Record) -> str:
+        return json.dumps(entry) + "\n"
+
+    def read(self, file: IO[str]) -> Iterator[tuple[Record, str]]:
+        """Each whole record, with its text. One that a kill cut short is passed over."""
+        for line in file:
+            with suppress(ValueError):
+                if isinstance(entry := json.loads(line), dict) and "task" in entry:
+                    yield entry, line.rstrip("\n") + "\n"
+
+
+class Csv:
+    """With a schema, each of its fields has a column. The byte-order mark tells Excel that this is UTF-8."""
+
+    encoding, opening = "utf-8-sig", "file,text,"
+    _ENDING = ("error", "finish_reason", "notices", "sha256", "modified", "task")
+
+    def __init__(self, schema: str) -> None:
+        self._fields = field_names(schema)
+        taken = ("file", "text", *self._ENDING)
+        titles = [f"json.{name}" if name in taken else name for name in self._fields]
+        self.header = _row([_cell(title) for title in ("file", "text", *titles, *self._ENDING)])
+
+    def write(self, entry: Record) -> str:
+        fields = entry["json"] if isinstance(entry["json"], dict) else {}
+        entry = entry | {"notices": " ".join(entry["notices"])}
+        values = [entry["file"], entry["text"], *map(fields.get, self._fields), *map(entry.get, self._ENDING)]
+        return _row(list(map(_cell, values)))
+
+    def read(self, file: IO[str]) -> Iterator[tuple[Record, str]]:
+        csv.field_size_limit(2**31 - 1)
+        rows = csv.reader(file)
+        titles = next(rows, [])
+        for row in rows:
+            if len(row) == len(titles) and _FINGERPRINT.fullmatch(row[-1]):
+                entry = dict(zip(titles, row, strict=True))
+                yield (
+                    entry | {"file": row[0][1:] if row[0][:1] == "'" and _FORMULA.match(row[0]) else row[0]},
+                    _row(row),
+                )
+
+
+def _cell(value: object) -> str:
+    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
+    if not isinstance(value, str):
+        return "" if value is None else json.dumps(value, ensure_ascii=False)
+    return f"'{value}" if _FORMULA.match(value) else value
+
+
+def _row(cells: Sequence[str]) -> str:
+    out = io.StringIO()
+    csv.writer(out).writerow(cells)
+    return out.getvalue()

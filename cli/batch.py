@@ -1,0 +1,103 @@
+"""`peekchat batch`: one answer for each file."""
+
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+from rich import progress
+from rich.console import Console
+from rich.text import Text
+from typer import Argument, Option
+
+from chat.batch.finding import find
+from chat.batch.outputs import Captions, Table, modified
+from chat.batch.records import record
+from chat.batch.running import Task, answers
+from chat.sources import Sources
+from chat.turn import Turns
+from cli.flags import with_settings
+from cli.parts import ANY_HOST
+from cli.terminal import start
+from messages.errors import BadInput
+from messages.parts import Media
+from messages.units import counted
+from settings import Settings
+
+
+@with_settings("Model", "Remote", "Reply", "Media", "Limits")
+def batch(
+    settings: Settings,
+    paths: Annotated[list[str], Argument(help="Files, folders and URLs.")],
+    prompt: Annotated[str, Option(help="What to ask of each file.")] = "",
+    out: Annotated[Path | None, Option(help="A .jsonl or .csv file. A rerun adds what it lacks.")] = None,
+    txt: Annotated[bool, Option("--txt", help="Write a .txt beside each file, instead of --out.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Answer every file again.")] = False,
+) -> int:
+    """Ask one question of many files. Run it again to finish an interrupted run."""
+    if bool(out) == txt:
+        raise BadInput("Give --out answers.jsonl, --out answers.csv, or --txt for a caption beside each file.")
+    if out and out.suffix.lower() not in (".jsonl", ".ndjson", ".csv"):
+        raise BadInput(f"{out} must end in .jsonl or .csv. For a .txt beside each file, use --txt.")
+    names = find(paths, out)
+    turns, model = start(settings)
+    task = Task(model, prompt, settings.system, settings.options, settings.view)
+    turns.models.open(model)  # so that a mistyped model overwrites nothing
+    output = Table(out, task, overwrite=overwrite) if out else Captions(task, overwrite=overwrite)
+    console = Console(stderr=True, highlight=False, soft_wrap=True)
+    try:
+        due = output.missing(names)
+        refused, foreign = (output.refused, output.foreign) if isinstance(output, Captions) else ([], 0)
+        for name, why in refused:
+            console.print(Text(f"{name}: {why}"))
+        with redirect_stdout(sys.stderr):  # gptqmodel prints a banner
+            failed = _run(turns, task, due, output, settings, console) if due else 0
+    except OSError as error:
+        raise BadInput(f"{out or error.filename} cannot be written: {error.strerror}.") from error
+    counts = {
+        "answered": len(due) - failed,
+        "failed": failed + len(refused),
+        "already done": len(set(names)) - len(due) - len(refused) - foreign,
+        "left with the caption that they had (--overwrite replaces it)": foreign,
+    }
+    summary = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+    console.print(Text(f"{counted(len(set(names)), 'file')}: {summary}."))
+    return 1 if failed or refused else 0
+
+
+def _run(
+    turns: Turns, task: Task, due: list[str], output: Table | Captions, settings: Settings, console: Console
+) -> int:
+    """Returns how many failed."""
+    stamps: dict[str, int | None] = {}
+
+    @contextmanager
+    def opened(name: str) -> Iterator[Media]:
+        stamps[name] = modified(name)
+        with tempfile.TemporaryDirectory(prefix="peekchat-") as scratch:
+            yield Sources(task.view, settings.limits, Path(scratch), ANY_HOST, Path()).media(name)
+
+    if turns.models.why:
+        console.print(Text(turns.models.why))
+    with console.status("") as status:
+        for step in (turns.models.fetch, turns.models.load):
+            step(task.model, lambda progress: status.update(Text(progress.label)))
+    columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn(), "left")
+    failed = 0
+    # The default window of 30 s would give no estimate where a file takes longer than that.
+    with (
+        progress.Progress(*columns, console=console, speed_estimate_period=3600, refresh_per_second=2) as bar,
+        closing(answers(turns, task, due, opened, threading.Event())) as results,
+    ):
+        row = bar.add_task("", total=len(due))
+        bar.advance(row, 0)
+        for name, result in results:
+            output.add(entry := record(name, result, task, stamps.pop(name, None)))
+            if entry["error"]:
+                failed += 1
+                console.print(Text(f"{name}: {entry['error']}"))
+            bar.advance(row)
+    return failed

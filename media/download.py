@@ -1,0 +1,69 @@
+"""Fetches a file from a URL, within bounds of size and time, and only from the hosts that are allowed."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx2
+
+from messages.errors import BadInput, first_line
+from messages.units import byte_size
+
+_MOST_REDIRECTS = 5
+
+
+def is_url(text: str) -> bool:
+    return text[:8].lower().startswith(("http://", "https://"))
+
+
+@dataclass(frozen=True, slots=True)
+class Downloader:
+    hosts: Sequence[str] | None
+    """Each is `host`, for the usual ports, or `host:port`. None allows any, for a user's own command."""
+    seconds: float
+
+    def fetch(self, url: str, target: Path, most_bytes: float) -> None:
+        shown = url.partition("?")[0][:120]
+        try:
+            # Each read has its own timeout, so only a deadline for the whole stops a server that drips.
+            asyncio.run(asyncio.wait_for(self._fetch(httpx2.URL(url), target, most_bytes, shown), self.seconds))
+        except TimeoutError:
+            raise BadInput(f"{shown} took more than {self.seconds:g} s to download.") from None
+        except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
+            raise BadInput(f"{shown} cannot be downloaded: {first_line(error)}.") from error
+
+    def _check(self, url: httpx2.URL, shown: str) -> None:
+        if self.hosts is None:
+            return
+        port = url.port or (443 if url.scheme == "https" else 80)
+        host = f"[{url.host}]" if ":" in url.host else url.host
+        names = {f"{host}:{port}", *([host] if url.port is None else [])}
+        if url.scheme not in ("http", "https") or names.isdisjoint(map(str.lower, self.hosts)):
+            raise BadInput(
+                f"{shown} is not on a host that this server fetches from. Send the file as a data: URL, or have "
+                "the operator allow the host with --media-host."
+            )
+
+    async def _fetch(self, url: httpx2.URL, target: Path, most_bytes: float, shown: str) -> None:
+        self._check(url, shown)
+        too_large = BadInput(f"{shown} is larger than the limit of {byte_size(most_bytes)}.")
+        # Uncompressed, so that the bytes counted are the bytes kept.
+        headers = {"accept-encoding": "identity", "user-agent": "peekchat"}
+        async with httpx2.AsyncClient(headers=headers, timeout=None) as client:
+            for _ in range(_MOST_REDIRECTS + 1):
+                async with client.stream("GET", url) as response:
+                    if response.next_request:
+                        self._check(url := response.next_request.url, f"The redirect from {shown}")
+                        continue
+                    if response.status_code != 200:
+                        raise BadInput(f"{shown} cannot be downloaded: the server answered {response.status_code}.")
+                    if int(response.headers.get("content-length", 0)) > most_bytes:
+                        raise too_large
+                    with target.open("wb") as out:
+                        async for chunk in response.aiter_raw():
+                            out.write(chunk)
+                            if out.tell() > most_bytes:
+                                raise too_large
+                    return
+        raise BadInput(f"{shown} redirects more than {_MOST_REDIRECTS} times.")

@@ -1,0 +1,221 @@
+"""--remote: against `transformers serve` with real weights, and against a scripted engine for its failures."""
+
+import base64
+import io
+import json
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import httpx
+import pytest
+from PIL import Image
+
+from backends.remote import backend as remote_backend
+from chat.models import Models
+from chat.service import Chat
+from settings import Settings
+from tests.support.client import client, image, question, streamed_text
+from tests.support.files import EXAMPLES, INPUTS, SMALL_MODEL, noise, write_sound
+from tests.support.server import PEEKCHAT, free_port, serving
+from tests.support.visitor import Visitor
+from tests.support.waiting import until
+from tests.support.web import mock_server
+
+CAT, ROUTE = EXAMPLES / "cat.jpg", "/v1/chat/completions"
+
+
+def says(*steps):
+    return lambda it: it.chunks(*steps)
+
+
+def refuses(status, message):
+    return lambda it: it.answer({"error": {"message": message, "code": status}}, status)
+
+
+@pytest.fixture
+def engine(web, monkeypatch):
+    monkeypatch.setattr(remote_backend, "_PAUSES", (0.01, 0.01))
+    web.routes["/v1/models"] = lambda it: it.answer({"data": [{"id": "one", "owned_by": "vllm"}, {"id": "two"}]})
+    web.asked = lambda: [one.body for one in web.requests if one.path == ROUTE]
+    return web
+
+
+@pytest.fixture
+def visitor(engine, tmp_path):
+    def started(**options):
+        settings = Settings(data_dir=tmp_path, remote=engine.url, **options)
+        return Visitor(Chat(settings, Models(settings)))
+
+    return started
+
+
+def ask(visitor, *parts):
+    visitor.send(*parts)
+    return visitor.finished()
+
+
+def test_files_are_sent_upright_sized_and_sampled_and_torch_is_not_imported(engine, monkeypatch):
+    usage = {"prompt_tokens": 9, "completion_tokens": 2, "prompt_tokens_details": {"cached_tokens": 4}}
+    engine.routes[ROUTE] = says("<think>Hm</th", "ink>Yes", ".", None, {"choices": [], "usage": usage})
+    monkeypatch.setenv("OPENAI_API_KEY", "for another service")
+    asking = ["ask", INPUTS / "exif-6.jpg", "and", INPUTS / "fps-60.mp4", "--frames", "2", "--max-pixels", "10000"]
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", PEEKCHAT[1], *asking, "--json", "--remote", engine.url],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert not {"torch", "transformers"} & {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    found = json.loads(done.stdout)
+    assert (found["model"], found["reasoning"], found["text"]) == ("one", "Hm", "Yes.")
+    assert found["usage"] == usage | {"total_tokens": 11}
+    assert engine.requests[-1].headers["authorization"] == "Bearer none"
+    content = engine.asked()[0]["messages"][0]["content"]
+    assert [part["type"][0] for part in content] == list("ititit")
+    sent = Image.open(io.BytesIO(base64.b64decode(content[0]["image_url"]["url"].partition(",")[2])))
+    photo = found["seen"][0]
+    assert list(sent.size) == photo["shots"][0]["received"]
+    assert (sent.width * sent.height <= 10000, sent.getexif()) == (True, {})
+    assert sent.width / sent.height == pytest.approx(photo["width"] / photo["height"], rel=0.02)
+
+
+def test_it_is_tried_again_only_before_the_first_token_and_the_partial_reply_is_kept(engine, visitor):
+    me = visitor()
+    engine.routes[ROUTE] = [refuses(429, "Full"), says(), says("Yes.", None)]
+    assert ask(me, "Hi").text == "Yes."
+    engine.routes[ROUTE] = [says("Half a"), says("again", None)]
+    reply = ask(me, "More")
+    assert (reply.status, reply.text, len(engine.asked())) == ("failed", "Half a", 4)
+    assert "ended its stream before" in reply.error
+
+
+@pytest.mark.parametrize(
+    ("behaviour", "words", "tries"),
+    [
+        (refuses(503, "Loading model"), "overloaded or still loading", 3),
+        (refuses(401, "No"), "--remote-key", 1),
+        (refuses(400, "This model's maximum context length is 8 tokens."), "does not fit the engine's context", 1),
+        (refuses(400, "the request exceeds the available context size"), "does not fit the engine's context", 1),
+        (refuses(400, "At most 1 image(s) may be provided in one prompt."), "--limit-mm-per-prompt", 1),
+        (refuses(500, "image input is not supported"), "refused the request: image input", 1),
+        (says({"error": {"message": "CUDA error"}}), "failed: CUDA error", 1),
+        (lambda it: (it.chunks(), it.wfile.write(b"data: <html>\n\n")), "not the OpenAI protocol", 1),
+        (lambda it: it.await_hang_up(), "said nothing for 1 s", 1),
+        (lambda it: (it.chunks("A"), it.await_hang_up()), "said nothing for 1 s", 1),
+        (lambda it: None, "dropped the connection", 3),
+    ],
+)
+def test_each_failure_is_explained(engine, visitor, behaviour, words, tries):
+    engine.routes[ROUTE] = behaviour
+    assert words in ask(visitor(remote_timeout=1 if "nothing" in words else 60), "Hi").error
+    assert len(engine.asked()) == tries
+
+
+def test_a_dead_engine_is_one_line_and_no_local_model_is_fetched_in_its_place(peekchat):
+    with mock_server() as gone:
+        pass
+    status, _, error = peekchat("ask", "Hi", "--remote", gone.url, "--model", "some/model")
+    assert (status, error.count("\n")) == (2, 1)
+    assert f"The engine at {gone.host} cannot be reached" in error
+
+
+def test_an_engine_that_starts_late_is_picked_up(engine, visitor, monkeypatch):
+    monkeypatch.setattr("chat.models._ENGINE_PAUSE", 0.02)
+    listing, engine.routes["/v1/models"] = engine.routes["/v1/models"], refuses(503, "Loading")
+    models = visitor().chat.models
+    models.select(None)
+    until(lambda: "still loading" in models.status.error)
+    engine.routes["/v1/models"] = listing
+    until(lambda: models.status.loaded == "one")
+    assert (models.offered, models.status.error) == (["one", "two"], "")
+
+
+def test_stop_closes_the_stream_of_a_silent_engine(engine, visitor):
+    me = visitor()
+    engine.routes[ROUTE] = lambda it: (it.chunks("So far"), it.await_hang_up())
+    me.send("Hi")
+    until(lambda: me.branch[-1].reply.text == "So far")
+    me.chat.stop("me", me.asking.conversation)
+    until(engine.hung_up.is_set)
+
+
+def test_requests_run_side_by_side_up_to_the_setting_with_caches_kept_apart(engine, visitor):
+    chat, may_end = visitor(remote_concurrency=3).chat, threading.Event()
+    engine.routes[ROUTE] = lambda it: (may_end.wait(60), it.chunks("Yes.", None))
+    with ThreadPoolExecutor(4) as pool:
+        replies = pool.map(lambda owner: ask(Visitor(chat, owner), "Hi").text, "abcd")
+        until(lambda: (len(engine.asked()), chat.models.remote_lock.waiting) == (3, 1))
+        may_end.set()
+    assert list(replies) == ["Yes."] * 4
+    assert len({body["cache_salt"] for body in engine.asked()}) == 4
+
+
+def test_the_page_drops_the_oldest_picture_when_the_engine_has_no_room(engine, visitor):
+    def one_picture(it):
+        too_many = json.dumps(it.body).count("data:image") > 1
+        (refuses(400, "At most 1 image(s) may be provided") if too_many else says("Yes.", None))(it)
+
+    me, engine.routes[ROUTE] = visitor(), one_picture
+    ask(me, me.upload(CAT), "A cat?")
+    reply = ask(me, me.upload(EXAMPLES / "coffee.jpg"), "And this?")
+    assert (reply.text, reply.notices) == ("Yes.", ("The context is full, so the model no longer gets cat.jpg.",))
+    assert (ask(me, "Sure?").notices, len(engine.asked())) == ((), 4)
+
+
+@pytest.mark.parametrize("takes", ["hears", "refuses", "ignores"])
+def test_sound_goes_only_to_an_engine_that_shows_that_it_hears(engine, visitor, tmp_path, takes):
+    def answer(it):
+        has_sound = "input_audio" in json.dumps(it.body)
+        usage = {"usage": {"prompt_tokens": 5 + 25 * (has_sound and takes == "hears"), "completion_tokens": 1}}
+        (refuses(400, "No audio") if has_sound and takes == "refuses" else says("Yes.", None, usage))(it)
+
+    me, engine.routes[ROUTE] = visitor(), answer
+    reply = ask(me, me.upload(write_sound(tmp_path / "a.wav", noise(1, 0))), "Loud?")
+    assert ("input_audio" in json.dumps(engine.asked()[-1])) == (takes == "hears")
+    assert any("--whisper" in notice for notice in reply.notices) == (takes != "hears")
+
+
+def test_a_strict_engine_an_echoed_prefill_and_an_ignored_schema(engine, visitor):
+    engine.routes[ROUTE] = [refuses(422, "Unexpected fields: {'repetition_penalty'}"), says("It ", "is", " red.", None)]
+    reply = ask(visitor(prefill="It is", repetition_penalty=1.1), "Colour?")
+    assert (reply.text, "repetition_penalty" in reply.notices[0]) == ("It is red.", True)
+    assert (engine.asked()[-1]["continue_final_message"], engine.asked()[-1]["add_generation_prompt"]) == (True, False)
+    engine.routes[ROUTE] = says('{"n": "one"}', None)
+    reply = ask(visitor(json_schema='{"properties": {"n": {"type": "integer"}}}'), "How many?")
+    assert "did not enforce the JSON schema" in reply.error
+
+
+@pytest.mark.real
+def test_ask_batch_and_the_api_on_a_real_engine(peekchat, tmp_path):
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+
+    def is_up():
+        assert process.poll() is None
+        try:
+            return httpx.get(f"{url}/health", timeout=30).is_success
+        except httpx.TransportError:
+            return False
+
+    command = [Path(sys.executable).with_name("transformers"), "serve", SMALL_MODEL, "--dtype", "float32"]
+    with subprocess.Popen([*command, "--device", "cpu", "--host", "127.0.0.1", "--port", str(port)]) as process:
+        try:
+            until(is_up, 600)
+            options = ("--remote", url, "--max-tokens", 8, "--temperature", 0)
+            found = json.loads(peekchat("ask", "What is the capital of France?", *options, "--json")[1])
+            assert (found["model"], "Paris" in found["text"]) == (SMALL_MODEL, True)
+            assert found["usage"]["prompt_tokens"] > 10
+            (tmp_path / "note.txt").write_text("The password is walnut.")
+            peekchat("batch", tmp_path, "--prompt", "What is the password?", "--out", tmp_path / "a.jsonl", *options)
+            assert "walnut" in json.loads((tmp_path / "a.jsonl").read_text())["text"].lower()
+            # The engine enlarges any picture to 13 tiles or more, so there is only this one, and it is thin.
+            Image.open(CAT).crop((0, 70, 451, 180)).save(tmp_path / "strip.jpg")
+            with serving(tmp_path, *options) as (address, _):
+                asked = [question(image(tmp_path / "strip.jpg"), "What animal is this?")]
+                chunks = client(address).chat.completions.create(model=SMALL_MODEL, messages=asked, stream=True)
+                assert "cat" in streamed_text(chunks).lower()
+        finally:
+            process.terminate()

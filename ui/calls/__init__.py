@@ -1,0 +1,5 @@
+"""What the page's scripts can ask for. The browser sends text and opaque ids, and `chat/` checks each id."""
+
+from ui.calls import batch, conversation
+
+CALLS = conversation.CALLS | batch.CALLS

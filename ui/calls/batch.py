@@ -1,0 +1,60 @@
+"""The Batch tab's calls."""
+
+from dataclasses import replace
+from typing import Any
+
+from chat.batch.running import Task
+from store.batches import Row
+from ui.calls.call import Call, Calls
+
+
+def _row(row: Row) -> dict[str, Any]:
+    shown = (
+        {name: row.record[name] for name in ("text", "json", "error", "finish_reason", "notices")}
+        if row.record
+        else None
+    )
+    return {"number": row.number, "id": row.attachment, "kind": row.kind, "name": row.name, "result": shown}
+
+
+def _table(call: Call) -> dict[str, Any]:
+    """The rows that have changed since the page last asked."""
+    desk, since = call.chat.batches, call.arguments.since
+    # Read before the rows, so that the page's last look has them all.
+    run, is_running = desk.runs.get(call.owner), desk.is_running(call.owner)
+    rows, (count, done) = desk.store.rows(call.owner, since), desk.store.counts(call.owner)
+    return {
+        "rows": list(map(_row, rows)),
+        "since": max((row.changed for row in rows), default=since),
+        "count": count,
+        "done": done,
+        "prompt": desk.store.question(call.owner)[0],
+        "running": is_running,
+        "seconds_left": run.seconds_left if run else None,
+        "error": run.error if run else "",
+    }
+
+
+def _add(call: Call) -> None:
+    if call.arguments.parts and call.arguments.parts[0].media:
+        call.chat.batches.add(call.owner, call.arguments.parts[0].media)
+    else:
+        call.chat.batches.add_refused(call.owner, call.arguments.name, call.arguments.text or "It was refused.")
+
+
+def _start(call: Call) -> int:
+    settings = call.settings
+    options = replace(settings.options, owner=call.owner)
+    task = Task(call.asking.model, call.arguments.text, settings.system, options, settings.view)
+    return call.chat.batches.start(call.owner, task, overwrite=call.arguments.confirmed)
+
+
+CALLS: Calls = {
+    "batch": _table,
+    "batch-add": _add,
+    "batch-start": _start,
+    "batch-stop": lambda call: call.chat.batches.stop(call.owner),
+    "batch-clear": lambda call: call.chat.batches.clear(call.owner),
+    "batch-csv": lambda call: "".join(call.chat.batches.download(call.owner, as_csv=True)),
+    "batch-jsonl": lambda call: "".join(call.chat.batches.download(call.owner, as_csv=False)),
+}

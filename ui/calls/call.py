@@ -1,0 +1,74 @@
+"""One call from the page: who made it, and what it came with."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, TypeAdapter
+
+from chat.service import REMEMBERED, Asking, Chat
+from messages.parts import Media, Message, Text, View
+from settings import Settings, read_settings
+from ui.settings_panel import from_box
+
+_VIEW = TypeAdapter(View)
+
+
+class DraftPart(BaseModel):
+    text: str = ""
+    media: str | None = None
+    view: dict[str, Any] = {}
+    """Only what the user changed."""
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    conversation: str | None = None
+    latest: bool = False
+    message: str = ""
+    index: int = 0
+    text: str = ""
+    name: str = ""
+    since: float = 0
+    confirmed: bool = False
+    parts: list[DraftPart] = []
+    draw: bool = False
+    accompanied: bool = False
+    settings: dict[str, str | bool] = {}
+    """What the settings panel holds."""
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    chat: Chat
+    owner: str
+    arguments: Arguments
+
+    @property
+    def conversation(self) -> str:
+        return self.arguments.conversation or ""
+
+    @property
+    def settings(self) -> Settings:
+        chosen = {name: from_box(name, value) for name, value in self.arguments.settings.items() if name in REMEMBERED}
+        return read_settings(self.chat.settings.model_dump() | chosen, as_flags=False)
+
+    @property
+    def asking(self) -> Asking:
+        model = self.chat.models.resolve(str(self.arguments.settings.get("model", "")))
+        return Asking(self.owner, self.arguments.conversation, model, self.settings, self.arguments.draw)
+
+    @property
+    def draft(self) -> Message:
+        default = asdict(self.settings.view)
+        parts = [
+            Media(self.chat.library.get(self.owner, part.media), _VIEW.validate_python(default | part.view))
+            if part.media
+            else Text(part.text)
+            for part in self.arguments.parts
+        ]
+        return Message("user", tuple(parts))
+
+
+Calls = dict[str, Callable[[Call], Any]]
