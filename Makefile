@@ -22,8 +22,8 @@ fix: .venv/ready-$(EXTRAS)
 	$(BIN)/ruff format .
 	$(BIN)/python -m docs.options
 
-bench: .venv/ready-run
-	$(BIN)/python -m benchmarks.reading
+bench: .venv/ready-$(EXTRAS)
+	$(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "peekchat needs Python 3.11 or later. Name one: make PYTHON=python3.12")'

@@ -31,9 +31,16 @@ class Settings(BaseSettings):
         "Model", [], "Hub id (with an optional @revision) or folder. Repeat it to offer several; the first is loaded."
     )
     precision: Literal["auto", "fp32", "bf16", "fp16", "int8", "nf4"] = _option(
-        "Model", "auto", "auto is what the device runs fastest, or nf4 on a GPU too small for 16 bits."
+        "Model", "auto", "auto is int8 on an x86 CPU, and on a GPU 16 bits, or nf4 if those do not fit."
     )
     device: str = _option("Model", "auto", "auto, cpu, cuda (all GPUs), cuda:N or mps.")
+    threads: int | None = _option(
+        "Model", None, "CPU threads. By default the cores that it may really use.", ge=1, le=1024
+    )
+    decoding: Literal["auto", "graph", "eager"] = _option(
+        "Model", "auto", "auto is CUDA graphs on a GPU and a fused step on a CPU. eager is transformers' own loop."
+    )
+    compile: bool = _option("Model", False, "Compile the graph's step too. It takes minutes, so it suits a server.")
     context: int | None = _option("Model", None, "Context in tokens. By default the model's own, up to 32768.", ge=64)
     cache_mb: float | None = _option(
         "Model", None, "Memory for cached pictures and prefixes. By default a third of what is free, up to 8000.", ge=0

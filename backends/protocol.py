@@ -28,7 +28,7 @@ class Rendered:
 
 
 class Backend(Protocol):
-    """Only `stream` needs `load` to have been called, and locally only one thread may be in those two or `unload`."""
+    """Only `warm` and `stream` need `load`. Locally, one thread at a time may be in those or `unload`."""
 
     name: str
 
@@ -56,6 +56,9 @@ class Backend(Protocol):
         """The seconds of the part's sound that the model is given, as sound or as a transcript."""
 
     def render(self, messages: Sequence[Message], options: Options) -> Rendered: ...
+
+    def warm(self, messages: Sequence[Message], options: Options) -> Generator[Event, None, None]:
+        """Reads a draft as far as its last file, into the caches. It is a stream with no reply."""
 
     def stream(self, messages: Sequence[Message], options: Options) -> Generator[Event, None, None]:
         """Yields at least every 0.2 s and ends in Finished or Failed. Closing it stops the model."""

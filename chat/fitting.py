@@ -75,13 +75,24 @@ def fit(
                 f"This message takes {needed:,} tokens, and {short_name(backend.name)} has room for {context:,}. "
                 "Lower the detail, or send fewer frames, pages or files."
             )
+    return Fitted(apply_cut(system, history, cut), cut, losses(history, kept, cut), history)
+
+
+def losses(history: Sequence[Message], before: Cut, after: Cut) -> tuple[str, ...]:
     gone = []
-    if names := [one.attachment.name for message in history[kept.media : cut.media] for one in message.media]:
+    if names := [one.attachment.name for message in history[before.media : after.media] for one in message.media]:
         gone.append(", ".join(names))
-    if cut.turns > kept.turns:
-        gone.append(f"the first {counted(cut.turns, 'message')}")
-    notices = (f"The context is full, so the model no longer gets {' or '.join(gone)}.",) if gone else ()
-    return Fitted(apply_cut(system, history, cut), cut, notices, history)
+    if after.turns > before.turns:
+        gone.append(f"the first {counted(after.turns, 'message')}")
+    return (f"The context is full, so the model no longer gets {' or '.join(gone)}.",) if gone else ()
+
+
+def check_length(backend: Backend, messages: Sequence[Message], options: Options) -> None:
+    able = backend.capabilities
+    if not able.remote and (needed := backend.render(messages, options).tokens) >= able.context:
+        raise ContextOverflow(
+            f"The messages take {needed:,} tokens, and {short_name(backend.name)} has room for {able.context:,}."
+        )
 
 
 def _one_picture(backend: Backend, history: Sequence[Message]) -> Fitted:

@@ -28,12 +28,14 @@ class Gauge:
 
 
 def gauge(chat: Chat, asking: Asking, draft: Message) -> Gauge | None:
-    """None until the model's processor has been read."""
+    """None until the model's processor has been read. It also starts, or cancels, the warming of the draft."""
     backend, hearing = chat.models.opened(asking.model), chat.turns.hearing
     if backend is None:
         return None
     for part in draft.media:
         check_view(part)
+    if not draft.media:
+        chat.warming.cancel(asking.owner)
     request = request_for(asking, [*chat.branch(asking.owner, asking.conversation), Node(draft)])
     history = [hearing.recall(backend, message) for message in request.history]
     draft = hearing.recall(backend, draft)
@@ -44,6 +46,8 @@ def gauge(chat: Chat, asking: Asking, draft: Message) -> Gauge | None:
     else:
         messages = fit(backend, [], history, request.options, request.cut).messages
     used = backend.render(messages, request.options).tokens
+    if used <= room(backend, request.options) and draft.media:
+        chat.warming.want(asking.model, messages, request.options)
     unheard = any(hearing.unheard(backend, part) for part in draft.media) and hearing.transcribes_for(backend)
     return Gauge(
         used, backend.capabilities.context, used > room(backend, request.options), unheard, backend.plan(draft)

@@ -16,6 +16,7 @@ _Ticket = tuple[str, int]
 class FairLock:
     def __init__(self, slots: int = 1) -> None:
         self.slots, self.held = slots, 0
+        self._is_idling = False
         self._changed = threading.Condition()
         self._clock = itertools.count(1)
         self._waiting: list[_Ticket] = []
@@ -42,7 +43,8 @@ class FairLock:
             self._rank()
             try:
                 while not stopped.is_set() and self._places[ticket] > self.slots - self.held:
-                    waiting(self._places[ticket])
+                    if not self._is_idling:
+                        waiting(self._places[ticket])
                     self._changed.wait(0.2)
                 if stopped.is_set():
                     raise Abandoned
@@ -53,6 +55,23 @@ class FairLock:
         try:
             yield
         finally:
-            with self._changed:
-                self.held -= 1
-                self._changed.notify_all()
+            self._release()
+
+    @contextmanager
+    def idle_turn(self, stopped: threading.Event) -> Iterator[None]:
+        """Comes only when nobody wants the model. The holder must let go as soon as someone is `waiting`."""
+        with self._changed:
+            while not stopped.is_set() and (self.held or self._waiting):
+                self._changed.wait(0.2)
+            if stopped.is_set():
+                raise Abandoned
+            self.held, self._is_idling = 1, True
+        try:
+            yield
+        finally:
+            self._release()
+
+    def _release(self) -> None:
+        with self._changed:
+            self.held, self._is_idling = self.held - 1, False
+            self._changed.notify_all()

@@ -6,7 +6,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -94,10 +94,13 @@ class Models:
         return bool(self._runs_on)
 
     def refresh(self) -> None:
-        """Asks the engine what it serves now. If it is down, the last list stands."""
-        if self._engine:
-            with suppress(EngineError):
+        """Asks the engine what it serves now. If it is down, the last list stands, if there is one."""
+        try:
+            if self._engine:
                 self._engine.refresh()
+        except EngineError:
+            if not self.offered:
+                raise
 
     def resolve(self, name: str | None) -> str:
         """The model that a visitor's choice means. Only this machine's own user may name a new one."""
@@ -127,6 +130,9 @@ class Models:
         from backends.remote.backend import RemoteBackend
 
         return RemoteBackend(name, engine, settings.context, settings.media_tokens)
+
+    def can_warm(self, name: str) -> bool:
+        return name == self._resident
 
     def lock_for(self, name: str) -> FairLock:
         return self.remote_lock if self.open(name).capabilities.remote else self.lock

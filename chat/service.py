@@ -11,6 +11,7 @@ from chat.jobs import Job
 from chat.library import Library
 from chat.models import Models
 from chat.turn import Request, Turns
+from chat.warming import Warming
 from media.views import check_view
 from messages.errors import BadInput, NotFound
 from messages.events import Cut, Progress, Shown
@@ -50,6 +51,7 @@ class Chat:
         self.store = Conversations(database, attachments)
         self.turns = Turns(models, Hearing(settings, attachments))
         self.batches = Desk(BatchRows(database), self.library, self.turns)
+        self.warming = Warming(models)
         self._jobs: dict[str, Job] = {}
         self._starting = threading.RLock()
 
@@ -78,6 +80,7 @@ class Chat:
 
     def send(self, asking: Asking, message: Message) -> str:
         self.check(message)
+        self.warming.sent(asking.owner, message)
         with self._starting:
             return self._answer(asking, self.branch(asking.owner, asking.conversation), [Node(message)])
 
@@ -120,6 +123,7 @@ class Chat:
 
     def close(self) -> None:
         """Keeps the replies in progress as far as they have got."""
+        self.warming.close()
         for owner in list(self.batches.runs):
             self.batches.stop(owner)
         jobs = list(self._jobs.values())

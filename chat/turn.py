@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 
 from backends.protocol import Backend
-from chat.fitting import Fitted, fit
+from chat.fitting import Fitted, check_length, fit, losses
 from chat.hearing import Hearing
 from chat.models import Models
 from media.stopping import check_stop, stop_flag
@@ -84,6 +84,7 @@ class Turns:
             fitted = fit(backend, request.system_messages, history, request.options, request.cut)
         else:
             fitted = Fitted([*request.system_messages, *history], Cut())
+            check_length(backend, fitted.messages, request.options)
         if request.options.once:
             backend.read_ahead(fitted.messages[-1])
         for notice in fitted.notices:
@@ -101,15 +102,7 @@ class Turns:
         lock = self.models.lock_for(request.model)
         with lock.turn(request.options.owner, lambda place: emit(events.Waiting(place)), stopped):
             self.models.load(request.model, emit)
-            while failure := _answer(backend, fitted, request.options, emit, stopped):
-                deeper = _after_refusal(backend, request, fitted) if failure.cause == "overflow" else fitted
-                if deeper.cut == fitted.cut:
-                    emit(failure)
-                    break
-                fitted = deeper
-                for notice in fitted.notices:
-                    emit(events.Notice(notice))
-                emit(fitted.cut)
+            _answer_or_cut(backend, request, fitted, emit, stopped)
 
     def run_to_the_end(self, build: Callable[[], Request], emit: Emit, stopped: threading.Event) -> None:
         """For a thread of its own. Unless it is stopped, the last event is Finished or Failed, whatever happens."""
@@ -125,32 +118,42 @@ class Turns:
             emit(events.Failed(f"The turn failed: {first_line(error)}"))
 
 
+def _answer_or_cut(backend: Backend, request: Request, fitted: Fitted, emit: Emit, stopped: threading.Event) -> None:
+    """Only an engine knows when its context is full. Then the history is cut, for as long as that might help."""
+    tried, news = fitted, list[events.Event]()
+    while refusal := _answer(backend, tried, request.options, news, emit, stopped):
+        may_cut = request.may_cut and backend.capabilities.remote
+        deeper = (
+            fit(backend, request.system_messages, fitted.history, request.options, tried.cut, refused=True)
+            if may_cut
+            else tried
+        )
+        if deeper.cut == tried.cut:
+            return emit(refusal)
+        tried, news = deeper, [*map(events.Notice, losses(fitted.history, fitted.cut, deeper.cut)), deeper.cut]
+    return None
+
+
 def _answer(
-    backend: Backend, fitted: Fitted, options: Options, emit: Emit, stopped: threading.Event
+    backend: Backend, fitted: Fitted, options: Options, news: list[events.Event], emit: Emit, stopped: threading.Event
 ) -> events.Failed | None:
-    """Passes on every event but a failure."""
-    reply = Reply(text=options.prefill)
+    """Returns a refusal for lack of room, instead of passing it on. `news` is told only once the model answers."""
+    reply, has_begun = Reply(text=options.prefill), False
     with closing(backend.stream(fitted.messages, options)) as stream:
         for event in stream:
             if stopped.is_set():
                 break
-            if isinstance(event, events.Failed):
-                return (
-                    replace(event, cause="engine")
-                    if reply.text != options.prefill and event.cause == "overflow"
-                    else event
-                )
+            if not has_begun and isinstance(event, events.Failed) and event.cause == "overflow":
+                return event
+            if not has_begun and isinstance(event, events.TextDelta | events.ReasoningDelta | events.Finished):
+                has_begun = True
+                for one in news:
+                    emit(one)
             reply = reply.after(event)
             if isinstance(event, events.Finished):
                 _mark(backend, fitted.messages, reply.text, emit)
             emit(event)
     return None
-
-
-def _after_refusal(backend: Backend, request: Request, fitted: Fitted) -> Fitted:
-    if not (request.may_cut and backend.capabilities.remote):
-        return fitted
-    return fit(backend, request.system_messages, fitted.history, request.options, fitted.cut, refused=True)
 
 
 def _without_notices(emit: Emit) -> Emit:

@@ -44,7 +44,7 @@ def batch(
         raise BadInput(f"{out} must end in .jsonl or .csv. For a .txt beside each file, use --txt.")
     names = find(paths, out)
     turns, model = start(settings)
-    task = Task(model, prompt, settings.system, settings.options, settings.view)
+    task = Task.of(model, prompt, settings)
     turns.models.open(model)  # so that a mistyped model overwrites nothing
     output = Table(out, task, overwrite=overwrite) if out else Captions(task, overwrite=overwrite)
     console = Console(stderr=True, highlight=False, soft_wrap=True)

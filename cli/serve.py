@@ -55,7 +55,8 @@ def launch(chat: Chat) -> str:
 @with_settings("Model", "Remote", "Reply", "Drawing", "Media", "Limits", "Server")
 def serve(settings: Settings) -> None:
     """Serve the chat page and the OpenAI API."""
-    logging.getLogger("chat").setLevel(logging.INFO)
+    for layer in ("chat", "backends"):
+        logging.getLogger(layer).setLevel(logging.INFO)
     chat = Chat(settings, Models(settings))
     address = launch(chat)
     chat.models.select(None)

@@ -1,12 +1,13 @@
 """Fetches a file from a URL, within bounds of size and time, and only from the hosts that are allowed."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import httpx2
 
+from media.stopping import check_stop
 from messages.errors import BadInput, first_line
 from messages.units import byte_size
 
@@ -26,12 +27,20 @@ class Downloader:
     def fetch(self, url: str, target: Path, most_bytes: float) -> None:
         shown = url.partition("?")[0][:120]
         try:
-            # Each read has its own timeout, so only a deadline for the whole stops a server that drips.
-            asyncio.run(asyncio.wait_for(self._fetch(httpx2.URL(url), target, most_bytes, shown), self.seconds))
+            asyncio.run(self._bounded(self._fetch(httpx2.URL(url), target, most_bytes, shown)))
         except TimeoutError:
             raise BadInput(f"{shown} took more than {self.seconds:g} s to download.") from None
         except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
             raise BadInput(f"{shown} cannot be downloaded: {first_line(error)}.") from error
+
+    async def _bounded(self, work: Coroutine[None, None, None]) -> None:
+        """Each read has its own timeout, so only a deadline for the whole stops a server that drips."""
+        task = asyncio.create_task(work)
+        async with asyncio.timeout(self.seconds):
+            while not task.done():
+                check_stop()
+                await asyncio.wait([task], timeout=0.2)
+        task.result()
 
     def _check(self, url: httpx2.URL, shown: str) -> None:
         if self.hosts is None:

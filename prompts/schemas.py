@@ -1,6 +1,7 @@
 """JSON schemas for a reply: the grammar that enforces one, and the check for an engine that may not have."""
 
 import json
+from decimal import Decimal
 from functools import lru_cache
 
 from messages.errors import BadInput, first_line
@@ -41,12 +42,16 @@ def violation(schema: str, text: str) -> str:
     import referencing
 
     try:
-        # With an empty registry, a `$ref` is never fetched.
-        jsonschema.validate(json.loads(text), json.loads(schema), registry=referencing.Registry())
+        # As floats, 19.99 is no multiple of 0.01.
+        value, rules = (json.loads(one, parse_float=Decimal) for one in (text, schema))
     except ValueError:
         return "it is not JSON"
-    except (jsonschema.ValidationError, jsonschema.SchemaError) as error:
+    try:
+        jsonschema.validate(value, rules, registry=referencing.Registry())  # so that no `$ref` is fetched
+    except jsonschema.ValidationError as error:
         return error.message[:200]
+    except jsonschema.SchemaError:
+        pass  # it uses something that only llguidance knows, such as \p in a pattern
     return ""
 
 

@@ -65,7 +65,7 @@ def test_a_rerun_does_only_what_is_missing_changed_or_failed(batch, tmp_path, na
     assert (status, asked) == (1, 2)
     assert "3 files: 2 answered, 1 failed." in error
     first, second, bad = read(out)
-    assert (first["file"], first["text"], second["text"]) == ("in/a.md", 'one, "two"\nthree', "Grüße 猫")
+    assert (first["file"], first["text"], second["text"]) == ("a.md", 'one, "two"\nthree', "Grüße 猫")
     assert "bad.md is empty" in bad["error"]
 
     write(tmp_path, b="changed", bad="mended", c="new")
@@ -115,7 +115,7 @@ def test_a_spreadsheet_gets_text_and_a_column_for_each_field(batch, tmp_path, mo
     for asked in (1, 0):
         assert batch(".", "--out", "../out.csv", "--json-schema", "../schema.json")[::2] == (0, asked)
     [row] = read(tmp_path / "out.csv")
-    assert (row["file"], row["shop"], row["json.text"]) == ("'=cmd.md", "' @SUM(A1)", "-3.5")
+    assert (row["file"], row["shop"], row["json.text"]) == ("in/=cmd.md", "' @SUM(A1)", "-3.5")
 
 
 def test_captions_go_beside_files_and_other_peoples_are_left_alone(batch, tmp_path):
@@ -141,9 +141,34 @@ def test_urls_are_taken_and_another_file_is_never_overwritten(batch, peekchat, w
     )
     assert [bool(row["error"]) for row in read(tmp_path / "out.jsonl")] == [False, True, True]
     assert peekchat("ask", f"{web.url}/cat.jpg", "What?", "--remote", web.url)[:2] == (0, "A picture.\n")
-    (tmp_path / "mine.csv").write_text("name,price\n")
-    assert batch(INPUTS / "cmyk.jpg", "--out", "mine.csv")[::2] == (2, 0)
-    assert (tmp_path / "mine.csv").read_text() == "name,price\n"
+    batch(INPUTS / "cmyk.jpg", "--out", "ours.csv")
+    extended = (tmp_path / "ours.csv").read_bytes().replace(b"\r\n", b",checked\r\n")
+    for name, content in [("a.csv", b"name,price\n"), ("a.csv", extended), ("a.jsonl", b'{"file": "a", "mine": 1}\n')]:
+        (tmp_path / name).write_bytes(content)
+        assert batch(INPUTS / "cmyk.jpg", "--out", name)[::2] == (2, 0)
+        assert (tmp_path / name).read_bytes() == content
+
+
+def test_runs_from_two_folders_share_one_table(batch, tmp_path, monkeypatch):
+    for folder, asked in [("a", 1), ("b", 1), ("a", 0)]:
+        (tmp_path / folder).mkdir(exist_ok=True)
+        (tmp_path / folder / "=1.md").write_text(folder)
+        monkeypatch.chdir(tmp_path / folder)
+        assert batch(".", "--out", "../all.csv")[::2] == (0, asked)
+    assert [(row["file"], row["text"]) for row in read(tmp_path / "all.csv")] == [("a/=1.md", "a"), ("b/=1.md", "b")]
+    assert [batch(".", "--out", "here.csv")[2] for _ in range(2)] == [1, 0]
+    assert read(tmp_path / "a" / "here.csv")[0]["file"] == "'=1.md"
+
+
+def test_sidecars_are_passed_over_and_an_interrupted_overwrite_resumes(batch, web, tmp_path):
+    for name in ("a", "b"):
+        (tmp_path / "in" / f"{name}.png").write_bytes((EXAMPLES / "receipt.png").read_bytes())
+    for name in ("a.caption", "a.npz", "a.png.json"):
+        (tmp_path / "in" / name).write_text("sidecar")
+    assert batch("in", "--txt")[::2] == (0, 2)
+    web.routes[ROUTE] = [echo, lambda it: it.answer({}, 500), echo]
+    assert batch("in", "--txt", "--overwrite", prompt="Other.")[::2] == (1, 2)
+    assert batch("in", "--txt", "--max-tokens", 9, prompt="Other.")[::2] == (0, 1)
 
 
 def test_a_failing_engine_ends_the_run_early(batch, web, tmp_path):

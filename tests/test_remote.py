@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import httpx
@@ -38,7 +39,9 @@ def refuses(status, message):
 @pytest.fixture
 def engine(web, monkeypatch):
     monkeypatch.setattr(remote_backend, "_PAUSES", (0.01, 0.01))
-    web.routes["/v1/models"] = lambda it: it.answer({"data": [{"id": "one", "owned_by": "vllm"}, {"id": "two"}]})
+    web.routes["/v1/models"] = lambda it: it.answer(
+        {"data": [{"id": "one", "owned_by": "vllm"}, {"id": "two", "owned_by": "llamacpp"}]}
+    )
     web.asked = lambda: [one.body for one in web.requests if one.path == ROUTE]
     return web
 
@@ -163,6 +166,9 @@ def test_the_page_drops_the_oldest_picture_when_the_engine_has_no_room(engine, v
     reply = ask(me, me.upload(EXAMPLES / "coffee.jpg"), "And this?")
     assert (reply.text, reply.notices) == ("Yes.", ("The context is full, so the model no longer gets cat.jpg.",))
     assert (ask(me, "Sure?").notices, len(engine.asked())) == ((), 4)
+    engine.routes[ROUTE] = refuses(400, "At most 0 image(s) may be provided")
+    refused = ask(me, me.upload(CAT), "No cut can help this.")
+    assert (refused.status, refused.cut, refused.notices) == ("failed", reply.cut, ())
 
 
 @pytest.mark.parametrize("takes", ["hears", "refuses", "ignores"])
@@ -180,9 +186,14 @@ def test_sound_goes_only_to_an_engine_that_shows_that_it_hears(engine, visitor, 
 
 def test_a_strict_engine_an_echoed_prefill_and_an_ignored_schema(engine, visitor):
     engine.routes[ROUTE] = [refuses(422, "Unexpected fields: {'repetition_penalty'}"), says("It ", "is", " red.", None)]
-    reply = ask(visitor(prefill="It is", repetition_penalty=1.1), "Colour?")
+    me = visitor(prefill="It is", repetition_penalty=1.1)
+    me.asking = replace(me.asking, model="two")
+    reply = ask(me, "Colour?")
     assert (reply.text, "repetition_penalty" in reply.notices[0]) == ("It is red.", True)
     assert (engine.asked()[-1]["continue_final_message"], engine.asked()[-1]["add_generation_prompt"]) == (True, False)
+    engine.routes[ROUTE] = says("[", "19.99]]", None)
+    reply = ask(visitor(prefill="[", json_schema='{"items": {"items": {"multipleOf": 0.01}}}'), "Prices?")
+    assert (reply.text, reply.error) == ("[[19.99]]", "")
     engine.routes[ROUTE] = says('{"n": "one"}', None)
     reply = ask(visitor(json_schema='{"properties": {"n": {"type": "integer"}}}'), "How many?")
     assert "did not enforce the JSON schema" in reply.error

@@ -1,10 +1,12 @@
 """The conversation as HTML: all of it when it opens, and then only the reply that is being written."""
 
+import threading
 from collections.abc import AsyncIterator, Sequence
 from functools import partial
 from typing import Any
 
 import anyio
+from cachetools import LRUCache, cached
 
 from chat.service import Chat
 from messages.parts import Attachment
@@ -25,6 +27,12 @@ def _reply(node: Node, recording: Attachment | None, *, last: bool) -> str:
     return render("reply", node=node, reply=node.reply, recording=recording, last=last)
 
 
+@cached(LRUCache(20_000_000, len), lock=threading.Lock())
+def _finished_reply(node: Node, recording: Attachment | None, recording_id: str, last: bool) -> str:
+    """Every earlier reply comes by again at each turn. Attachments are equal by content, so the id is in the key."""
+    return _reply(node, recording, last=last)
+
+
 def _latest_seen(chat: Chat, nodes: Sequence[Node]) -> dict[object, Seen]:
     shown = next(filter(None, (chat.store.shown(node) for node in reversed(nodes) if node.reply)), None)
     return {(seen.attachment, seen.view): seen for seen in shown.seen} if shown else {}
@@ -35,9 +43,10 @@ def snapshot(chat: Chat, owner: str, conversation: str | None) -> dict[str, Any]
     seen, messages, recording = _latest_seen(chat, nodes), [], None
     for node in nodes:
         recording = _recording([node], recording)
-        html = (
-            _reply(node, recording, last=node is nodes[-1]) if node.reply else render("question", node=node, seen=seen)
-        )
+        if node.reply:
+            html = _finished_reply(node, recording, recording.id if recording else "", node is nodes[-1])
+        else:
+            html = render("question", node=node, seen=seen)
         messages.append({"id": node.id, "html": html})
     return {"messages": messages, "running": any(node.reply and node.reply.status == "running" for node in nodes[-1:])}
 

@@ -33,7 +33,7 @@ def error(message: str, kind: str, code: str | None = None, param: str | None = 
 def failure(failed: events.Failed, param: str | None = None) -> JSONResponse:
     status, kind, code = _ERRORS[failed.cause]
     # The client would otherwise send a request that ran out of memory twice more.
-    headers = {"retry-after": "5"} if failed.cause == "busy" else {"x-should-retry": "false"}
+    headers = {"retry-after": "5"} if failed.cause in ("busy", "engine") else {"x-should-retry": "false"}
     return JSONResponse(error(failed.message, kind, code, param), status, headers)
 
 

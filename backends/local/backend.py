@@ -1,11 +1,13 @@
 """A model run in this process by transformers."""
 
+import logging
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 
 from PIL import Image
 
-from backends.local import checkpoint, families, hardware, loading, vetting
+from backends.local import checkpoint, families, hardware, loading, threads, vetting
+from backends.local.decoding.choice import choose
 from backends.local.engine import Engine
 from backends.local.families.plain import Plain
 from backends.local.family import Family
@@ -19,6 +21,8 @@ from messages.options import Capabilities, Options
 from messages.parts import Media, Message
 from messages.seen import Seen
 
+log = logging.getLogger(__name__)
+
 _CPU_BUDGET, _GPU_BUDGET = Budget(video=1024, document=4096), Budget(video=8192, document=16384)
 _MOST_CACHE_BYTES = 8_000_000_000
 
@@ -30,15 +34,21 @@ class LocalSettings:
     context: int | None = None
     media_tokens: int | None = None
     cache_mb: float | None = None
+    threads: int | None = None
+    decoding: str = "auto"
+    compile: bool = False
 
 
 class LocalBackend:
     def __init__(self, name: str, settings: LocalSettings) -> None:
         """Reads everything but the weights."""
         loading.quieten()
+        threads.configure(settings.threads)
         self.name, self._settings = name, settings
         self._on_cpu = hardware.detect(settings.device).kind == "cpu"
         self.engine: Engine | None = None
+        self.decoding = ""
+        """How the loaded model decodes, in words."""
         found = checkpoint.find(name)
         try:
             family = families.choose(found)(found, settings.context)
@@ -80,7 +90,10 @@ class LocalBackend:
             if not vetting.same_logits(Engine(self.family, model, _MOST_CACHE_BYTES), plain):
                 engine = plain
                 self._adopt(plain.family)
+        report(Progress(f"{'Compiling' if self._settings.compile else 'Checking'} {self.family.name}"))
+        engine.decoder, self.decoding = choose(engine, self._settings.decoding, spare, compiled=self._settings.compile)
         self.engine = engine
+        log.info("Decoding for %s: %s.", self.family.name, self.decoding)
         return f"{precision} on {machine.label}"
 
     def unload(self) -> None:
@@ -105,6 +118,10 @@ class LocalBackend:
     def render(self, messages: Sequence[Message], options: Options) -> Rendered:
         prompt = build_prompt(self.family, self._planner, messages, options)
         return Rendered(prompt.native, prompt.text, prompt.ids, len(prompt.ids))
+
+    def warm(self, messages: Sequence[Message], options: Options) -> Generator[Event, None, None]:
+        if self.engine and self.family.cached:
+            yield from self.engine.warm(build_prompt(self.family, self._planner, messages, options), options)
 
     def stream(self, messages: Sequence[Message], options: Options) -> Generator[Event, None, None]:
         try:

@@ -10,6 +10,7 @@ import torch
 
 from backends.items import Item
 from backends.local import sampling
+from backends.local.decoding.loop import Decoder, loop
 from backends.local.family import Family, Tensors
 from backends.local.features import FeatureCache, join, on_device
 from backends.local.prefixes import PrefixCache
@@ -23,8 +24,10 @@ from prompts.reasoning import ReasoningSplitter, opens_reasoning
 class Engine:
     def __init__(self, family: Family, model: Any, cache_bytes: int) -> None:
         self.family, self.model = family, model
+        self.decoder: Decoder | None = None
+        """None for the stock loop."""
         self._features = FeatureCache(family, model, cache_bytes // 4)
-        self._prefixes = PrefixCache(model.config, cache_bytes - cache_bytes // 4)
+        self.prefixes = PrefixCache(model.config, cache_bytes - cache_bytes // 4)
         self._chunk = 512 if model.device.type == "cpu" else 2048
         own = model.generation_config.eos_token_id
         ends = [*(own if isinstance(own, list) else [own]), family.tokenizer.eos_token_id]
@@ -32,7 +35,9 @@ class Engine:
 
     def forget(self) -> None:
         self._features.clear()
-        self._prefixes.clear()
+        self.prefixes.clear()
+        if self.decoder:
+            self.decoder.release()
 
     def reply(self, prompt: Prompt, options: Options) -> Generator[Event, None, None]:
         splitter = ReasoningSplitter(
@@ -42,6 +47,15 @@ class Engine:
         )
         streamer = ReplyStreamer(self.family.text, splitter, self._stops, len(prompt.ids), options)
         work = partial(self._reply, prompt, options, streamer)
+        return run_threaded(self.family.name, self.model, streamer, work, self.forget)
+
+    def warm(self, prompt: Prompt, options: Options) -> Generator[Event, None, None]:
+        streamer = ReplyStreamer(self.family.text, ReasoningSplitter(may_think=False), set(), len(prompt.ids), options)
+
+        def work() -> Event:
+            self._feed(prompt, options, streamer, None)
+            return streamer.tally()
+
         return run_threaded(self.family.name, self.model, streamer, work, self.forget)
 
     def draw(self, text: str, options: Options) -> Generator[Event, None, None]:
@@ -63,7 +77,7 @@ class Engine:
         arguments = sampling.generate_arguments(self.family, defaults, prompt, options, streamer, self._stops)
         sampling.seed(options)
         if prompt.inputs is None:
-            self._generate_cached(prompt, options, streamer, arguments)
+            self._feed(prompt, options, streamer, arguments)
         else:
             streamer.send(Progress("Reading the conversation"))
             self.family.generate(self.model, **on_device(self.model, prompt.inputs), **arguments)
@@ -72,29 +86,36 @@ class Engine:
         cut_short = len(streamer.generated) >= arguments["max_new_tokens"] and not ended
         return Finished("length" if cut_short else "stop", tally.usage, tally.timings)
 
-    def _generate_cached(self, prompt: Prompt, options: Options, streamer: ReplyStreamer, arguments: Tensors) -> None:
-        marks, croppable = self.family.cache_marks(prompt), self._prefixes.croppable
-        cache, held = self._prefixes.take(options.owner, prompt, marks)
-        streamer.cached_tokens = held
+    def inputs(self, prompt: Prompt) -> Tensors:
         ids = torch.tensor([prompt.ids])
         inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
-        inputs = on_device(self.model, inputs | self.family.sequence_inputs(self.model, prompt))
+        return on_device(self.model, inputs | self.family.sequence_inputs(self.model, prompt))
+
+    def _feed(self, prompt: Prompt, options: Options, streamer: ReplyStreamer, arguments: Tensors | None) -> None:
+        """With no `arguments` there is no reply, and the prompt is fed only as far as its last item."""
+        marks, croppable, owner = self.family.cache_marks(prompt), self.prefixes.croppable, options.owner
+        inputs = self.inputs(prompt)
+        cache, held = self.prefixes.take(owner, prompt, marks, once=options.once)
+        streamer.cached_tokens = held
         # `generate` gets only text: the last stretch, or what follows the point where a running state is saved.
         rest = len(prompt.ids) - self._chunk if croppable else min(prompt.settled, len(prompt.ids) - 1)
-        rest = max(rest, held, *(span.end for span in prompt.spans))
+        rest = max(rest if arguments else 0, held, *(span.end for span in prompt.spans))
         try:
             features = self._features.get(self.family.spans_fed(prompt, held, rest), streamer.send, once=options.once)
-            for held in self._prefill(prompt, inputs, features, cache, streamer.cached_tokens, rest):
-                streamer.send(Progress("Reading the conversation", held / len(prompt.ids)))
-            if not croppable and not options.once:
-                self._prefixes.keep(options.owner, prompt, marks[:rest], cache)
-            self.family.generate(self.model, **inputs, cache=cache, **arguments)
+            if croppable or arguments:
+                for held in self._prefill(prompt, inputs, features, cache, streamer.cached_tokens, rest):
+                    streamer.send(Progress("Reading the conversation", held / len(prompt.ids)))
+            if arguments and not croppable and not options.once:
+                self.prefixes.keep(owner, marks[:rest], cache, prompt.settled)
+            if arguments:
+                faster = {"custom_generate": loop(self.decoder, streamer)} if self.decoder else {}
+                self.family.generate(self.model, **inputs, cache=cache, **arguments, **faster)
         except Stopped:
             pass  # what was fed so far is kept, below
         if croppable and not options.once:
-            # The newest token has been sampled but not fed.
+            # The newest token has been sampled but not fed. A draft gives way to whatever is really sent.
             fed = [*marks, *streamer.generated[:-1]] if streamer.generated else marks[:held]
-            self._prefixes.keep(options.owner, prompt, fed, cache)
+            self.prefixes.keep(owner, fed, cache, prompt.settled if arguments else streamer.cached_tokens)
         if streamer.stopped.is_set():
             raise Stopped
 

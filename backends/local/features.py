@@ -1,6 +1,7 @@
 """The feature cache: each picture goes through the vision tower once."""
 
-from collections.abc import Mapping, Sequence
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -12,13 +13,32 @@ from backends.local.prompt import Span
 from backends.protocol import Report
 from messages.events import Progress
 
+_MOST_HASHED_BYTES = 16_000_000
+
+
+def _tensors(value: Any) -> Iterator[torch.Tensor]:
+    if isinstance(value, torch.Tensor):
+        yield value
+    elif isinstance(value, Mapping | list | tuple):
+        for inner in value.values() if isinstance(value, Mapping) else value:
+            yield from _tensors(inner)
+
 
 def size_in_bytes(value: Any) -> int:
-    if isinstance(value, torch.Tensor):
-        return value.untyped_storage().nbytes()
-    if isinstance(value, Mapping | list | tuple):
-        return sum(map(size_in_bytes, value.values() if isinstance(value, Mapping) else value))
-    return 0
+    storages = (tensor.untyped_storage() for tensor in _tensors(value))
+    return sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values())
+
+
+def _digest(item: Item, batch: Tensors) -> bytes | None:
+    """Of what goes into the tower, so that a tile or frame that repeats is encoded once."""
+    if item.sound or sum(tensor.nbytes for tensor in _tensors(batch)) > _MOST_HASHED_BYTES:
+        return None
+    digest = hashlib.sha256(item.modality.encode())
+    for name, value in sorted(batch.items()):
+        digest.update(repr((name, value.shape if isinstance(value, torch.Tensor) else value)).encode())
+        for tensor in _tensors(value):
+            digest.update(tensor.flatten().view(torch.uint8).numpy().data)
+    return digest.digest()
 
 
 def join(parts: Sequence[Any], name: str = "") -> Any:
@@ -48,7 +68,8 @@ def on_device(model: Any, tensors: Tensors) -> Tensors:
 class FeatureCache:
     def __init__(self, family: Family, model: Any, most_bytes: int) -> None:
         self._family, self._model = family, model
-        self._kept = LRUCache[Item, Tensors](most_bytes, size_in_bytes)
+        self._kept = LRUCache[Item | bytes, Tensors](most_bytes, size_in_bytes)
+        """Whole items, and single tiles by their digest."""
 
     def clear(self) -> None:
         self._kept.clear()
@@ -56,14 +77,22 @@ class FeatureCache:
     def get(self, spans: Sequence[Span], report: Report, *, once: bool = False) -> dict[Item, Tensors]:
         found = {span.item: self._kept[span.item] for span in spans if span.item in self._kept}
         missing = {span.item: span.name for span in spans if span.item not in found}
+        tiles: dict[bytes | None, Tensors] = {}
         for done, (item, name) in enumerate(missing.items()):
             label = f"{'Listening to' if item.modality == 'audio' else 'Looking at'} {name}"
             report(Progress(label, done / len(missing)))
             batches, encoded = list(self._family.batches(self._family.read(item)[1])), []
             for batch in batches:
-                encoded.append(self._family.encode(self._model, item, on_device(self._model, batch)))
+                key = _digest(item, batch)
+                known = key and (tiles.get(key) or self._kept.get(key))
+                tiles[key] = known or self._family.encode(self._model, item, on_device(self._model, batch))
+                encoded.append(tiles[key])
+                self._keep(key, tiles[key], once)
                 report(Progress(label, (done + len(encoded) / len(batches)) / len(missing)))
             found[item] = join(encoded)
-            if not once and size_in_bytes(found[item]) <= self._kept.maxsize:
-                self._kept[item] = found[item]
+            self._keep(item, found[item], once)
         return found
+
+    def _keep(self, key: Item | bytes | None, features: Tensors, once: bool) -> None:
+        if key and not once and size_in_bytes(features) <= self._kept.maxsize:
+            self._kept[key] = features

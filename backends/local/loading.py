@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -10,11 +11,14 @@ from typing import Any
 import torch
 import transformers
 
+from backends.local.cpu import int8, kernels
 from backends.local.family import Family
 from backends.local.hardware import Hardware, Weights, is_out_of_memory, with_working_memory
 from backends.protocol import Report
 from messages.errors import ModelError, first_line
 from messages.events import Progress
+
+log = logging.getLogger(__name__)
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 _EXTRA_PACKAGES = {"gptq": ("gptqmodel", "optimum"), "awq": ("gptqmodel",)}
@@ -83,6 +87,8 @@ def load_arguments(family: Family, hardware: Hardware, precision: str) -> tuple[
     if quantized and (method or not family.quantizable):
         reason = f"is already quantized with {method}" if method else "does not work quantized"
         raise ModelError(f"{family.name} {reason}. Leave --precision at auto.")
+    if precision == "int8" and hardware.kind == "cpu" and not kernels.obstacle():
+        precision = "auto"  # our kernels take the weights once they are loaded
     if precision == "auto":
         precision = hardware.precision(weights)
         if method or (precision == "nf4" and not family.quantizable):
@@ -119,9 +125,13 @@ def load_arguments(family: Family, hardware: Hardware, precision: str) -> tuple[
 
 def load_model(family: Family, hardware: Hardware, precision: str, report: Report) -> tuple[Any, str]:
     if hardware.kind == "cuda":
+        os.environ.pop("TRANSFORMERS_SDPA_FORCE_GQA", None)
         torch.backends.cuda.enable_cudnn_sdp(False)  # with it, decoding is two to three times slower
+    elif hardware.kind == "cpu":
+        # Or, under a mask, transformers copies every key once for each of the heads that share it.
+        os.environ.setdefault("TRANSFORMERS_SDPA_FORCE_GQA", "1")
     try:
-        arguments, precision = load_arguments(family, hardware, precision)
+        arguments, chosen = load_arguments(family, hardware, precision)
         family.before_load()
         with _reporting(f"Loading {family.name}", report):
             model, loaded = model_class(family).from_pretrained(
@@ -147,7 +157,22 @@ def load_model(family: Family, hardware: Hardware, precision: str, report: Repor
         )
     family.after_load(model)
     model.generation_config.cache_implementation = None
-    return model, precision
+    if hardware.kind == "cpu" and "quantization_config" not in arguments and not stored_method(family):
+        chosen = _with_kernels(family, model, precision, report) or chosen
+    return model, chosen
+
+
+def _with_kernels(family: Family, model: Any, precision: str, report: Report) -> str:
+    """The precision that the model has then, or nothing if it is as it was."""
+    if precision not in ("auto", "int8") or not family.quantizable:
+        return ""
+    if obstacle := kernels.obstacle():
+        log.warning("%s will be slower than it could be: %s.", family.name, obstacle)
+        return ""
+    report(Progress(f"Preparing {family.name}"))
+    everywhere = precision == "int8" or not int8.has_wider_products(model.dtype)
+    int8.quantize(model, everywhere=everywhere)
+    return "int8" if everywhere else f"{'fp32' if model.dtype == torch.float32 else 'bf16'} and int8"
 
 
 @contextmanager

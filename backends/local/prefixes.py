@@ -1,14 +1,13 @@
 """The prefix cache: the keys and values of recent conversations, so a follow-up feeds only what is new."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from transformers import DynamicCache
-from transformers.cache_utils import DynamicLayer
 
 from backends.local.features import size_in_bytes
+from backends.local.keys import empty_cache, twin_of
 from backends.local.prompt import Prompt
 
 _CROPPABLE = {"full_attention", "sliding_attention", "chunked_attention"}
@@ -39,26 +38,32 @@ class PrefixCache:
     def clear(self) -> None:
         self._entries.clear()
 
-    def take(self, owner: str, prompt: Prompt, marks: list[object]) -> tuple[Any, int]:
+    def empty(self) -> Any:
+        return empty_cache() if self.croppable else DynamicCache(config=self._config)
+
+    def take(self, owner: str, prompt: Prompt, marks: list[object], *, once: bool = False) -> tuple[Any, int]:
         """A cache that the caller may extend, and how many of the prompt's tokens it holds."""
         matches = {entry: self._usable(entry, prompt, marks) for entry in self._entries if entry.owner == owner}
         best = max(matches, key=lambda entry: matches[entry], default=None)
         if best is None or not matches[best]:
-            # With no config, sliding-window layers keep every position, which is what lets them be cropped.
-            return DynamicCache() if self.croppable else DynamicCache(config=self._config), 0
+            return self.empty(), 0
         self._entries.remove(best)
-        # The entry of this conversation's last turn is about to be replaced. Another's stays, as recently used.
-        if not self.croppable or matches[best] < best.settled:
-            self._entries.append(best)
-        return self._copy(best.cache, matches[best]), matches[best]
+        # The entry of this conversation's last turn is taken over. Another's stays, as recently used.
+        if self.croppable and matches[best] >= best.settled and not once:
+            return self._cropped(best.cache, matches[best]), matches[best]
+        self._entries.append(best)
+        return self._cropped(twin_of(best.cache), matches[best]), matches[best]
 
-    def keep(self, owner: str, prompt: Prompt, marks: list[object], cache: Any) -> None:
-        """`cache` must hold `marks` in every layer. Anything after them is dropped."""
-        cache = self._copy(cache, len(marks))
-        size = sum(size_in_bytes(vars(layer)) for layer in cache.layers)
+    def keep(self, owner: str, marks: list[object], cache: Any, settled: int) -> None:
+        """`cache` must hold `marks` in every layer. Anything after them is dropped.
+
+        A later prompt that shares `settled` tokens is this conversation going on, and takes the entry over.
+        """
+        cache = self._cropped(cache, len(marks)) if self.croppable else twin_of(cache)
+        size = size_in_bytes([vars(layer) for layer in cache.layers])
         if marks and size <= self._most_bytes:
             self._entries = [entry for entry in self._entries if (entry.owner, entry.marks) != (owner, marks)]
-            self._entries.append(_Entry(owner, marks, min(prompt.settled, len(marks)), cache, size))
+            self._entries.append(_Entry(owner, marks, min(settled, len(marks)), cache, size))
             while sum(entry.size for entry in self._entries) > self._most_bytes:
                 del self._entries[0]
 
@@ -67,12 +72,10 @@ class PrefixCache:
         length = next((span.start for span in prompt.spans if span.start < length < span.end), length)
         return length if self.croppable or length == len(entry.marks) else 0
 
-    def _copy(self, cache: Any, length: int) -> Any:
-        """Attention layers never write into their tensors, so a copy can share them."""
+    def _cropped(self, cache: Any, length: int) -> Any:
         picture_layers = getattr(self._config, "cross_attention_layers", ())
-        twin = copy.copy(cache)
-        twin.layers = [copy.copy(one) if type(one) is DynamicLayer else copy.deepcopy(one) for one in cache.layers]
-        for index, layer in enumerate(twin.layers):
-            if self.croppable and index not in picture_layers:
+        for index, layer in enumerate(cache.layers if self.croppable else ()):
+            if index not in picture_layers:
                 layer.crop(min(length - layer.get_seq_length(), 0))
-        return twin
+            layer.own()
+        return cache

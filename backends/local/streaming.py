@@ -111,7 +111,7 @@ def stoppable(model: Any, stopped: threading.Event) -> Iterator[None]:
     """Looks at the flag before every layer of every tower, so Stop need not wait for a picture or a prefill."""
 
     def check(*_: object) -> None:
-        if stopped.is_set():
+        if not torch.compiler.is_compiling() and stopped.is_set():
             raise Stopped
 
     stacks = [module for module in model.modules() if isinstance(module, torch.nn.ModuleList)]

@@ -3,10 +3,11 @@
 import hashlib
 import json
 import logging
+import re
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import groupby
 
 import numpy as np
@@ -18,7 +19,7 @@ from backends.protocol import Rendered, Report
 from backends.remote import sending
 from backends.remote.engine import Engine, Json
 from backends.remote.receiving import Receiver
-from backends.remote.refusals import Refused, Unreachable
+from backends.remote.refusals import Refused, Silent, Unreachable
 from media.sound import RATE
 from messages.errors import BadInput, Busy, EngineError, PeekError
 from messages.events import Event, Failed, Finished, Notice, Progress, Shown
@@ -33,6 +34,7 @@ log = logging.getLogger(__name__)
 _ASSUMED_CONTEXT = 32768
 _PAUSES = (0.5, 2.0)
 """Seconds before each retry."""
+_UNKNOWN = re.compile("unexpected|unknown|unrecogni[sz]ed|unsupported|not supported|extra", re.I)
 _OPTIONAL = ("chat_template_kwargs", "stream_options", "cache_salt", "top_k", "min_p", "repetition_penalty")
 """Fields that a strict engine refuses by name, and that a reply can do without."""
 
@@ -89,7 +91,9 @@ class RemoteBackend:
 
         plain = tokens()
         try:
-            hears = tokens(sending.sound_part(np.zeros(RATE, np.float32))) > plain
+            hears = tokens(sending.sound_part(np.zeros(RATE, np.float32))) > plain or not plain
+        except (Unreachable, Silent):
+            raise
         except (BadInput, EngineError):
             hears = False
         self._sender.capabilities = replace(self.capabilities, hears=hears)
@@ -153,10 +157,14 @@ class RemoteBackend:
             body["cache_salt"] = hashlib.sha256(options.owner.encode()).hexdigest()
         return {name: value for name, value in body.items() if value is not None}
 
+    def warm(self, messages: Sequence[Message], options: Options) -> Generator[Event, None, None]:
+        """A draft stays on this machine until it is sent."""
+        yield from ()
+
     def stream(self, messages: Sequence[Message], options: Options) -> Generator[Event, None, None]:
         try:
             rendered = self.render(messages, options)
-            receiver = Receiver(options, rendered.tokens)
+            receiver = Receiver(options, rendered.tokens, echoes=self._served.echoes)
             yield Shown(tuple(seen for message in messages for seen in self.plan(message)), rendered.prompt, True)
             yield Progress("Waiting for the engine")
             native = self._messages(messages, options, lambda item: sending.content_part(item, once=options.once))
@@ -164,7 +172,8 @@ class RemoteBackend:
         except PeekError as error:
             yield Failed(str(error), error.cause)
             return
-        if lost := [name for name in self._refused if getattr(options, name, None) is not None]:
+        given = asdict(options) | {"chat_template_kwargs": options.thinking or None}
+        if lost := [name for name in self._refused if given.get(name) is not None]:
             yield Notice(f"The engine does not take {' or '.join(sorted(lost))}, so it answered without.")
         is_whole = options.json_schema and receiver.reason == "stop" and not receiver.ending.reached
         if is_whole and (problem := violation(options.json_schema, options.prefill + receiver.text)):
@@ -182,7 +191,7 @@ class RemoteBackend:
                 yield from self._attempt(sent, receiver)
                 return
             except PeekError as error:
-                said = error.said if isinstance(error, Refused) else ""
+                said = error.said if isinstance(error, Refused) and _UNKNOWN.search(error.said) else ""
                 unwanted = {name for name in _OPTIONAL if name in sent and name in said}
                 pause = next(pauses, None) if isinstance(error, Unreachable | Busy) else None
                 if receiver.has_begun or not (unwanted or pause):

@@ -29,6 +29,8 @@ class Served:
     sees: bool | None = None
     hears: bool | None = None
     is_vllm: bool = False
+    echoes: bool = False
+    """Whether a reply may start by repeating its prefill."""
 
 
 class Engine:
@@ -77,7 +79,7 @@ class Engine:
                 sees, hears = props["modalities"]["vision"], props["modalities"]["audio"]
             except (EngineError, KeyError, TypeError):
                 pass  # builds differ, and a proxy may pass on only /v1
-        return Served(context, sees, hears, entry.get("owned_by") == "vllm")
+        return Served(context, sees, hears, entry.get("owned_by") == "vllm", entry.get("owned_by") == "llamacpp")
 
     def chunks(self, body: Json) -> Generator[Json | None, None, None]:
         """The chunks of one completion, with None as a heartbeat. Closing it closes the connection."""

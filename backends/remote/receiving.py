@@ -16,13 +16,13 @@ def _token(entry: Json) -> Token:
 
 
 class Receiver:
-    def __init__(self, options: Options, estimate: int) -> None:
+    def __init__(self, options: Options, estimate: int, *, echoes: bool = False) -> None:
         self.reason: FinishReason | None = None
         self.text = ""
         self.ending = StopStrings(options.stop)
         """Some engines send the stop string too."""
         self._splitter = ReasoningSplitter(may_think=True, continues=bool(options.prefill))
-        self._prefill, self._opening = options.prefill, ""
+        self._prefill, self._opening = options.prefill if echoes else "", ""
         self._usage, self._counted = Usage(estimate), False
         self._began, self._first, self._latest = time.perf_counter(), 0.0, 0.0
 

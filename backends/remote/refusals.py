@@ -16,6 +16,10 @@ class Unreachable(EngineError):
     """It may be back in a moment."""
 
 
+class Silent(EngineError):
+    """It has said nothing for too long."""
+
+
 class Refused(BadInput):
     """The engine will not take the request as it is. `said` has its words."""
 
@@ -36,7 +40,7 @@ def explain(error: Exception, where: str, timeout: float) -> PeekError:
     if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout):
         return Unreachable(f"{engine} cannot be reached. Check that it is running, and that --remote is right.")
     if isinstance(error, openai.APITimeoutError | httpx2.TimeoutException):
-        return EngineError(f"{engine} said nothing for {timeout:g} s. Try again, or raise --remote-timeout.")
+        return Silent(f"{engine} said nothing for {timeout:g} s. Try again, or raise --remote-timeout.")
     if isinstance(error, openai.APIConnectionError | httpx2.HTTPError):
         return Unreachable(f"{engine} dropped the connection. Its log may say why.")
     if not isinstance(error, openai.APIError):

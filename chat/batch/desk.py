@@ -32,6 +32,10 @@ class Run:
         return (time.monotonic() - self.began) / self.done * self.left if self.done else None
 
 
+def _tidy_path(path: str) -> str:
+    return "/".join(map(tidy_name, path.strip("/").split("/")[-8:]))
+
+
 class Desk:
     def __init__(self, store: BatchRows, library: Library, turns: Turns) -> None:
         self.store, self._library, self._turns = store, library, turns
@@ -42,15 +46,15 @@ class Desk:
     def is_running(self, owner: str) -> bool:
         return (run := self.runs.get(owner)) is not None and not run.stopped.is_set()
 
-    def add(self, owner: str, attachment: str) -> None:
+    def add(self, owner: str, attachment: str, path: str) -> None:
         self._check_room(owner)
         file = self._library.get(owner, attachment)
-        self.store.add(owner, file.id, file.name)
+        self.store.add(owner, file.id, _tidy_path(path or file.name))
 
     def add_refused(self, owner: str, name: str, cause: str) -> None:
         self._check_room(owner)
         nothing = Task("", "-", "", Options(), View())
-        entry = record(name := tidy_name(name), Result(Reply(error=cause[:500])), nothing)
+        entry = record(name := _tidy_path(name), Result(Reply(error=cause[:500])), nothing)
         self.store.add(owner, None, name, entry)
 
     def _check_room(self, owner: str) -> None:
@@ -59,6 +63,7 @@ class Desk:
 
     def start(self, owner: str, task: Task, *, overwrite: bool) -> int:
         """Returns how many answers another prompt made. Unless `overwrite` is given, those prevent the start."""
+        self._turns.models.open(task.model)  # so that a mistyped model replaces nothing
         with self._starting:
             if self.is_running(owner):
                 raise BadInput("The batch is already running.")

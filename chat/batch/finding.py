@@ -1,5 +1,6 @@
 """The files that a run's paths stand for."""
 
+import mimetypes
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,6 +8,8 @@ from pathlib import Path
 from media.download import is_url
 from messages.errors import BadInput
 
+_NEWER_MEDIA = (".webp", ".avif", ".heic", ".mkv", ".m4a", ".flac", ".ogg", ".opus")
+"""Not every system knows their types."""
 _CLUTTER = ("thumbs.db", "desktop.ini")
 
 
@@ -29,12 +32,17 @@ def find(paths: Sequence[str], out: Path | None) -> list[str]:
     return names
 
 
+def _is_media(path: Path) -> bool:
+    kind = mimetypes.guess_type(path.name)[0] or ""
+    return kind.startswith(("image/", "video/", "audio/", "application/pdf")) or path.suffix.lower() in _NEWER_MEDIA
+
+
 def _walk(top: str, *, captions: bool) -> Iterator[str]:
-    """Hidden files are passed over, and so is a .txt that is another file's caption."""
+    """Hidden files are passed over, and so are the captions, labels and latents that go with a media file."""
     for folder, folders, files in os.walk(top):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         paths = [Path(folder, name) for name in sorted(files) if name[0] != "." and name.lower() not in _CLUTTER]
-        stems = {path.stem for path in paths if path.suffix.lower() != ".txt"}
-        yield from (
-            str(path) for path in paths if path.suffix.lower() != ".txt" or not (captions or path.stem in stems)
-        )
+        taken = {name for path in paths if _is_media(path) for name in (path.stem, path.name)}
+        for path in paths:
+            if _is_media(path) or not (path.stem in taken or (captions and path.suffix.lower() == ".txt")):
+                yield str(path)

@@ -1,13 +1,15 @@
 """Where a run's results go. What is there also tells a rerun what is missing."""
 
 import hashlib
+import json
 import os
 import shutil
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from chat.batch.records import Csv, JsonLines, Record
+from chat.batch.records import Csv, Foreign, JsonLines, Record
 from chat.batch.running import Task
 from media.download import is_url
 from messages.errors import BadInput
@@ -33,12 +35,15 @@ def _is_unchanged(name: str, entry: Record) -> bool:
         return False
 
 
-def _identity(name: str) -> str:
-    return name if is_url(name) else os.path.abspath(name)  # noqa: PTH100 (links to one file are separate inputs)
+def _identity(name: str, base: Path = Path()) -> str:
+    return name if is_url(name) else os.path.abspath(base / name)  # noqa: PTH100 (links to one file are separate inputs)
 
 
 class Table:
-    """One file of records. Each is added with one write, so a kill spoils at most the last."""
+    """One file of records. Each is added with one write, so a kill spoils at most the last.
+
+    A relative path is recorded from this file's folder, so that a rerun may start anywhere.
+    """
 
     def __init__(self, path: Path, task: Task, *, overwrite: bool) -> None:
         self._path, self._task, self._overwrite = path, task, overwrite
@@ -53,20 +58,16 @@ class Table:
                 out.write(self._format.header)
                 if self._path.exists() and not self._overwrite:
                     with self._path.open(encoding=self._format.encoding, errors="surrogateescape", newline="") as old:
-                        self._check_ours(old.read(len(self._format.opening)))
-                        old.seek(0)
                         out.writelines(text for entry, text in self._format.read(old) if self._stands(entry, wanted))
                     shutil.copymode(self._path, fresh)
                 out.flush()
                 os.fsync(out.fileno())
             fresh.replace(self._path)
+        except Foreign:
+            raise BadInput(f"{self._path} holds something else. Choose another --out, or add --overwrite.") from None
         finally:
             fresh.unlink(missing_ok=True)
         return list(wanted.values())
-
-    def _check_ours(self, start: str) -> None:
-        if not self._format.opening.startswith(start):
-            raise BadInput(f"{self._path} holds something else. Choose another --out, or add --overwrite.")
 
     def _stands(self, entry: Record, wanted: dict[str, str]) -> bool:
         if entry["task"] != self._task.fingerprint:
@@ -76,13 +77,15 @@ class Table:
                 f"{self._path} was made with another prompt, model or settings. Choose another --out, or add "
                 "--overwrite to start again."
             )
-        name = wanted.get(key := _identity(str(entry["file"])))
+        name = wanted.get(key := _identity(str(entry["file"]), self._path.parent))
         if name and (entry.get("error") or not _is_unchanged(name, entry)):
             return False
         wanted.pop(key, None)
         return True
 
     def add(self, entry: Record) -> None:
+        if not is_url(name := entry["file"]) and not Path(name).is_absolute():
+            entry = entry | {"file": os.path.relpath(name, self._path.parent)}
         with self._path.open("ab") as out:
             out.write(self._format.write(entry).encode(errors="surrogateescape"))
 
@@ -108,14 +111,21 @@ class Captions:
         return [name for folder, captions in by_folder.items() for name in self._missing_in(folder, captions)]
 
     def _missing_in(self, folder: Path, captions: dict[Path, str]) -> list[str]:
+        if self._overwrite:
+            # Should this run be interrupted, the next one then knows which captions are still the old ones.
+            pending = {"sha256": "", "modified": "pending", "task": self._task.fingerprint}
+            _note(folder, [{"file": Path(name).name} | pending for name in captions.values()])
+            return list(captions.values())
         written = {}
-        if (folder / LEDGER).exists():
-            with (folder / LEDGER).open(encoding="utf-8", errors="replace") as ledger:
-                written = {entry["file"]: entry for entry, _ in JsonLines().read(ledger)}
+        with suppress(FileNotFoundError):
+            for line in (folder / LEDGER).read_bytes().splitlines():
+                with suppress(ValueError):  # a kill cut it short
+                    entry = json.loads(line)
+                    written[entry["file"]] = entry
         return [name for caption, name in captions.items() if self._is_due(name, caption, written.get(Path(name).name))]
 
     def _is_due(self, name: str, caption: Path, entry: Record | None) -> bool:
-        if self._overwrite or not caption.exists():
+        if not caption.exists():
             return True
         if entry is None:
             self.foreign += 1
@@ -134,8 +144,12 @@ class Captions:
         caption, fresh = path.with_suffix(".txt"), path.with_name(f".{path.stem[:100]}.txt.new")
         fresh.write_text(entry["text"] + "\n", encoding="utf-8")
         caption.unlink(missing_ok=True)
-        noted = {"file": path.name} | {name: entry[name] for name in ("sha256", "modified", "task")}
-        with (path.parent / LEDGER).open("a+b") as ledger:
-            ledger.seek(max(ledger.tell() - 1, 0))
-            ledger.write((b"" if ledger.read(1) in (b"", b"\n") else b"\n") + JsonLines().write(noted).encode())
+        _note(path.parent, [{"file": path.name} | {name: entry[name] for name in ("sha256", "modified", "task")}])
         fresh.replace(caption)
+
+
+def _note(folder: Path, entries: list[Record]) -> None:
+    with (folder / LEDGER).open("a+b") as ledger:
+        ledger.seek(max(ledger.tell() - 1, 0))
+        opening = "" if ledger.read(1) in (b"", b"\n") else "\n"
+        ledger.write((opening + "".join(map(JsonLines().write, entries))).encode())

@@ -40,24 +40,34 @@ def record(file: str, result: Result, task: Task, modified: int | None = None) -
     }
 
 
+class Foreign(Exception):
+    """The file holds something other than our records."""
+
+
 class JsonLines:
-    encoding, opening, header = "utf-8", '{"file"', ""
+    encoding, header = "utf-8", ""
 
     def write(self, entry: Record) -> str:
         return json.dumps(entry) + "\n"
 
     def read(self, file: IO[str]) -> Iterator[tuple[Record, str]]:
-        """Each whole record, with its text. One that a kill cut short is passed over."""
-        for line in file:
-            with suppress(ValueError):
-                if isinstance(entry := json.loads(line), dict) and "task" in entry:
-                    yield entry, line.rstrip("\n") + "\n"
+        """Each record, with its text. The last may have been cut short by a kill, and is then passed over."""
+        for line in filter(str.strip, file):
+            try:
+                entry = json.loads(line)
+            except ValueError:
+                if line.endswith("\n") or not '{"file": '.startswith(line[:9]):
+                    raise Foreign from None
+                return
+            if not (isinstance(entry, dict) and {"file", "task"} <= entry.keys()):
+                raise Foreign
+            yield entry, line.rstrip("\n") + "\n"
 
 
 class Csv:
     """With a schema, each of its fields has a column. The byte-order mark tells Excel that this is UTF-8."""
 
-    encoding, opening = "utf-8-sig", "file,text,"
+    encoding = "utf-8-sig"
     _ENDING = ("error", "finish_reason", "notices", "sha256", "modified", "task")
 
     def __init__(self, schema: str) -> None:
@@ -75,14 +85,17 @@ class Csv:
     def read(self, file: IO[str]) -> Iterator[tuple[Record, str]]:
         csv.field_size_limit(2**31 - 1)
         rows = csv.reader(file)
-        titles = next(rows, [])
-        for row in rows:
-            if len(row) == len(titles) and _FINGERPRINT.fullmatch(row[-1]):
-                entry = dict(zip(titles, row, strict=True))
-                yield (
-                    entry | {"file": row[0][1:] if row[0][:1] == "'" and _FORMULA.match(row[0]) else row[0]},
-                    _row(row),
-                )
+        titles, is_torn = next(rows, []), False
+        if titles[-len(self._ENDING) :] != list(self._ENDING):
+            if not self.header.startswith(",".join(titles)) or next(rows, None):
+                raise Foreign
+            return
+        for row in filter(None, rows):
+            if is_torn or len(row) > len(titles):
+                raise Foreign
+            if not (is_torn := len(row) < len(titles) or not _FINGERPRINT.fullmatch(row[-1])):
+                name = row[0][1:] if row[0][:1] == "'" and _FORMULA.match(row[0]) else row[0]
+                yield dict(zip(titles, row, strict=True)) | {"file": name}, _row(row)
 
 
 def _cell(value: object) -> str:

@@ -17,6 +17,7 @@ from messages.errors import BadInput, Cause, EngineError
 from messages.options import Options
 from messages.parts import Media, Message, Text, View
 from messages.reply import Reply
+from settings import Settings
 
 Name = TypeVar("Name")
 
@@ -32,6 +33,14 @@ class Task:
     system: str
     options: Options
     view: View
+    reading: tuple[tuple[str, object], ...] = ()
+    """The settings that decide how much of a file the model gets."""
+
+    @classmethod
+    def of(cls, model: str, prompt: str, settings: Settings, owner: str = "") -> "Task":
+        reading = settings.model_dump(include={"context", "media_tokens", "whisper"}, exclude_defaults=True)
+        options = replace(settings.options, owner=owner)
+        return cls(model, prompt, settings.system, options, settings.view, tuple(reading.items()))
 
     def __post_init__(self) -> None:
         if not self.prompt.strip():
@@ -39,10 +48,13 @@ class Task:
 
     @property
     def fingerprint(self) -> str:
-        """Only what differs from the defaults counts, so that a release with a new option resumes an old run."""
-        chosen = {
+        """Only what differs from the defaults counts, so that a release with a new option resumes an old run.
+
+        The reply length does not count either: raising it mends the answers that were cut off, and leaves the rest.
+        """
+        chosen = dict(self.reading) | {
             name: value
-            for given, usual in ((replace(self.options, owner=""), Options()), (self.view, View()))
+            for given, usual in ((replace(self.options, owner="", max_tokens=None), Options()), (self.view, View()))
             for name, value in asdict(given).items()
             if value != getattr(usual, name)
         }

@@ -23,11 +23,11 @@ def create(real_server):
 
 
 def test_streamed_and_whole_agree_and_a_resent_history_is_cached(create):
-    whole = create(messages=[CAT])
+    whole = create(messages=[CAT], max_tokens=200)
     text, usage = whole.choices[0].message.content, whole.usage
     assert "cat" in text.lower()
     assert whole.choices[0].finish_reason == "stop"
-    chunks = list(create(messages=[CAT], stream=True, stream_options={"include_usage": True}))
+    chunks = list(create(messages=[CAT], max_tokens=200, stream=True, stream_options={"include_usage": True}))
     assert streamed_text(chunks) == text
     assert (chunks[0].choices[0].delta.role, chunks[-2].choices[0].finish_reason) == ("assistant", "stop")
     assert (chunks[-1].choices, chunks[-1].usage.total_tokens) == ([], usage.total_tokens)

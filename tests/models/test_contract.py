@@ -11,6 +11,8 @@ import torch
 from PIL import Image
 
 from backends.local import families
+from backends.local.cpu import kernels
+from backends.local.decoding import graph
 from messages.events import Failed, Finished, Progress, Tally, TextDelta
 from messages.options import Options
 from tests.support.files import (
@@ -38,6 +40,9 @@ class Row:
     """Whether the cache can be cut back to any length."""
     adds_pictures: bool = True
     """Whether a new picture leaves the earlier turns cached."""
+    graphs: bool = True
+    fuses: bool = True
+    """Whether its language model is shaped like Llama, so that a CPU runs it in one fused step."""
 
 
 FAMILIES = [
@@ -48,17 +53,17 @@ FAMILIES = [
     Row("qwen2_vl"),
     Row("qwen2_5_vl"),
     Row("qwen3_vl"),
-    Row("qwen3_vl_moe"),
-    Row("qwen3_5", crops=False),
-    Row("qwen3_5_moe", crops=False),
+    Row("qwen3_vl_moe", fuses=False),
+    Row("qwen3_5", crops=False, fuses=False),
+    Row("qwen3_5_moe", crops=False, fuses=False),
     Row("qwen2_5_omni"),
     Row("qwen2_audio", sees=False),
-    Row("aya_vision"),
+    Row("aya_vision", fuses=False),
     Row("llava_interleave"),
     Row("pixtral"),
     Row("mistral3"),
-    Row("mllama", adds_pictures=False),
-    Row("gemma3"),
+    Row("mllama", adds_pictures=False, graphs=False, fuses=False),
+    Row("gemma3", fuses=False),
     Row("janus"),
 ]
 
@@ -312,3 +317,53 @@ def test_a_4_bit_load_leaves_the_towers_alone(row, files, tiny, backend):
     chat = [user(files[0], "What is this?")]
     got, want = (answer(one, chat, max_tokens=2).logprobs[0] for one in (small, backend))
     assert torch.corrcoef(torch.stack([got, want]))[0, 1] > 0.8
+
+
+def long_reply_and_follow_up(backend, files):
+    """The reply outgrows its first buffers, and the follow-up starts from the keys that the reply left."""
+    backend.engine.forget()
+    chat, words = [user(files[0], "What is this?")], backend.family.text.encode(" one two three four five" * 28)
+    first = answer(backend, chat, max_tokens=6)
+    with scripted(backend, words):
+        text = answer(backend, chat, max_tokens=len(words), top_logprobs=None).reply.text
+    return first, answer(backend, [*chat, assistant(text), user("Go on.")])
+
+
+@rows()
+def test_the_graphs_step_gives_the_logits_of_the_stock_loop(row, backend, files, tiny, monkeypatch):
+    monkeypatch.setattr(graph, "LEAST_SLOTS", 128)
+    fast = loaded(tiny(row.name), decoding="graph")
+    assert (fast.decoding == "static steps") == row.graphs, fast.decoding
+    for got, want in zip(long_reply_and_follow_up(fast, files), long_reply_and_follow_up(backend, files), strict=True):
+        assert got.reply.usage == want.reply.usage
+        assert_same_logits(got.logprobs, want.logprobs)
+    assert not row.graphs or len(fast.engine.decoder.kept) > 1
+
+
+@rows()
+def test_int8_answers_much_as_fp32_does_and_its_fused_step_as_the_stock_loop(row, backend, files, tiny):
+    if kernels.obstacle():
+        pytest.skip(kernels.obstacle())
+    fast = loaded(tiny(row.name), precision="int8")
+    assert (fast.decoding == "one fused int8 step") == row.fuses, fast.decoding
+    chat = [user(files[0], "What is this?")]
+    got, want = (answer(one, chat, max_tokens=1).logprobs[0] for one in (fast, backend))
+    assert 0 < (got - want).std() < want.std() / 20
+    if row.fuses:
+        fused = long_reply_and_follow_up(fast, files)
+        fast.engine.decoder = None
+        for got, want in zip(fused, long_reply_and_follow_up(fast, files), strict=True):
+            assert got.reply.usage == want.reply.usage
+            assert_same_logits(got.logprobs, want.logprobs, 2e-3)
+
+
+@rows()
+def test_a_warmed_draft_is_not_read_again_and_gives_the_same_logits(row, backend, files, monkeypatch):
+    chat = [user("Hello."), assistant("Hi."), user("Is", files[0], "a pattern?")]
+    want = uncached(backend, chat)
+    backend.engine.forget()
+    list(backend.warm([*chat[:2], user("Is", files[0], "a pa")], Options()))
+    monkeypatch.setattr(backend.family, "encode", None)
+    got = answer(backend, chat)
+    assert (got.reply.usage.cached_tokens >= got.reply.seen[0].tokens) == row.crops
+    assert_same_logits(got.logprobs, want.logprobs)

@@ -97,7 +97,8 @@ def test_the_survey_counts_what_loading_then_holds(tiny):
 
 
 @pytest.mark.parametrize("precision", ["bf16", "fp16", "int8"])
-def test_other_precisions_answer_much_as_fp32_does(precision, tiny, tmp_path):
+def test_other_precisions_answer_much_as_fp32_does(precision, tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(loading.kernels, "obstacle", lambda: "these are bitsandbytes' layers")
     chat = [user(picture(tmp_path, (64, 64), 0), "What?")]
     backend = loaded(tiny("qwen2_5_vl"), precision=precision)
     got, want = (answer(one, chat).logprobs[0] for one in (backend, loaded(tiny("qwen2_5_vl"))))
@@ -274,6 +275,7 @@ def test_a_follow_up_on_a_gpu_is_cached_and_answers_as_the_cpu_does(family, prec
     got, want = answer(backend, chat), answer(loaded(tiny(family)), chat)
     assert got.reply.usage.cached_tokens > got.reply.seen[0].tokens
     assert not torch.backends.cuda.cudnn_sdp_enabled()
+    assert (backend.decoding == "CUDA graphs") == (precision != "int8"), backend.decoding
     assert torch.corrcoef(torch.stack([got.logprobs[0], want.logprobs[0]]))[0, 1] > (
         0.8 if precision == "nf4" else 0.99
     )

@@ -13,7 +13,7 @@ from backends.local.transcription import Whisper
 from media.sound import Sound
 from messages.options import Options
 from tests.support.files import EXAMPLES, INPUTS, SMALL_MODEL, assistant, media, picture, speak, user, write_sound
-from tests.support.running import Stock, answer, assert_same_logits, loaded
+from tests.support.running import Stock, answer, assert_same_logits, divergence, loaded
 
 pytestmark = pytest.mark.real
 
@@ -32,6 +32,13 @@ def test_chats_a_b_a_give_the_logits_of_stock_generate(backend, tmp_path):
     assert got_a.reply.usage.cached_tokens >= first.usage.prompt_tokens + first.usage.completion_tokens - 1
     for got, chat in ((got_a, a), (got_b, b)):
         assert_same_logits(got.logprobs, stock.logprobs(stock.inputs(chat, size={"longest_edge": 512})), 1e-3)
+
+
+def test_auto_precision_stays_close_to_fp32():
+    fast, stock = loaded(SMALL_MODEL, precision="auto"), Stock(SMALL_MODEL)
+    for name in ("cat.jpg", "receipt.png"):
+        chat = [user(media(EXAMPLES / name), "Describe this in detail.")]
+        assert 0 < divergence(fast, stock, chat, 32, size={"longest_edge": 512}) < 0.01
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import queue
 import threading
+import time
 
 from backends.local.backend import LocalBackend, LocalSettings
 from messages import events
@@ -17,6 +18,8 @@ class Script:
         self.may_load = threading.Event()
         self.may_load.set()
         self.closed = threading.Event()
+        self.warming = None
+        """The draft that is being warmed. That never ends by itself."""
 
     def write(self, *steps):
         for step in steps:
@@ -37,6 +40,15 @@ class Fake(LocalBackend):
         if "broken" in self.name:
             raise ModelError(f"{self.name} is incomplete.")
         return "make-believe"
+
+    def warm(self, messages, options):
+        self.script.warming = messages[-1]
+        try:
+            while True:
+                yield events.Progress("Looking")
+                time.sleep(0.02)
+        finally:
+            self.script.warming = None
 
     def stream(self, messages, options):
         script, rendered = self.script, self.render(messages, options)

@@ -97,6 +97,19 @@ class Stock:
         return torch.cat(output.logits).log_softmax(-1)
 
 
+def divergence(backend, stock, messages, steps, **processor_kwargs):
+    """The mean KL divergence of our distributions from stock fp32's, along our own greedy reply."""
+    got, inputs = answer(backend, messages, max_tokens=steps), stock.inputs(messages, **processor_kwargs)
+    assert inputs["input_ids"].shape[1] == got.reply.usage.prompt_tokens
+    ids = torch.cat([inputs["input_ids"], torch.tensor([got.tokens[:-1]], dtype=torch.long)], 1)
+    with torch.inference_mode():
+        logits = stock.model(
+            **dict(inputs) | {"input_ids": ids, "attention_mask": None}, logits_to_keep=len(got.tokens)
+        ).logits
+    want = logits[0].log_softmax(-1)
+    return float((want.exp() * (want - got.logprobs)).sum(-1).mean())
+
+
 @contextmanager
 def scripted(backend, tokens):
     """Makes the real `generate` write these tokens, by raising their logits as each forward pass ends."""

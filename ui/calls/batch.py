@@ -1,6 +1,5 @@
 """The Batch tab's calls."""
 
-from dataclasses import replace
 from typing import Any
 
 from chat.batch.running import Task
@@ -37,15 +36,13 @@ def _table(call: Call) -> dict[str, Any]:
 
 def _add(call: Call) -> None:
     if call.arguments.parts and call.arguments.parts[0].media:
-        call.chat.batches.add(call.owner, call.arguments.parts[0].media)
+        call.chat.batches.add(call.owner, call.arguments.parts[0].media, call.arguments.name)
     else:
         call.chat.batches.add_refused(call.owner, call.arguments.name, call.arguments.text or "It was refused.")
 
 
 def _start(call: Call) -> int:
-    settings = call.settings
-    options = replace(settings.options, owner=call.owner)
-    task = Task(call.asking.model, call.arguments.text, settings.system, options, settings.view)
+    task = Task.of(call.asking.model, call.arguments.text, call.settings, call.owner)
     return call.chat.batches.start(call.owner, task, overwrite=call.arguments.confirmed)
 
 

@@ -7,7 +7,7 @@ import { create, on, PICTURED, save, state } from "./state.js";
 
 async function filesUnder(entry) {
   if (entry.name.startsWith(".")) return [];
-  if (entry.isFile) return [await new Promise((resolve, reject) => entry.file(resolve, reject))];
+  if (entry.isFile) return [Object.assign(await new Promise((resolve, reject) => entry.file(resolve, reject)), { path: entry.fullPath })];
   const [reader, entries] = [entry.createReader(), []];
   for (let some; (some = await new Promise((resolve, reject) => reader.readEntries(resolve, reject))).length; ) entries.push(...some);
   entries.sort((one, other) => one.name.localeCompare(other.name));
@@ -74,8 +74,8 @@ export function mount({ element }) {
     uploading += files.length;
     for (const file of files) {
       const one = attempt(async () => {
-        const row = await upload(file).then(({ id }) => ({ parts: [{ media: id }] }), ({ message }) => ({ name: file.name, text: message }));
-        await call("batch-add", row).finally(() => (uploading -= 1));
+        const row = await upload(file).then(({ id }) => ({ parts: [{ media: id }] }), ({ message }) => ({ text: message }));
+        await call("batch-add", { ...row, name: file.path ?? file.name }).finally(() => (uploading -= 1));
       });
       uploads = uploads.then(one);
     }

@@ -40,7 +40,9 @@ function mountGauge(gauge, draft) {
   }
 
   const soon = () => (clearTimeout(timer), (timer = setTimeout(measure, 300)));
-  on("draft", soon);
+  // Measuring also starts the model on the files, so typing must not put it off.
+  let files = "";
+  on("draft", () => (files === (files = draft.chips.map((chip) => chip.file?.id).join()) ? soon() : setTimeout(measure, 100)));
   on("opened", ({ running }) => running || soon());
   on("model", ({ loading }) => loading || soon());
   document.addEventListener("change", (event) => event.target.closest("#settings") && soon());

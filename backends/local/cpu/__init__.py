@@ -1,0 +1,1 @@
+"""Int8 kernels for x86 processors, compiled on first use."""

@@ -1,0 +1,104 @@
+"""Swaps a model's linear layers for ones that run on the int8 kernels."""
+
+import ctypes
+import math
+import mmap
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from backends.local.cpu import kernels
+from backends.local.cpu.kernels import GROUP, PANEL
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_FEW_ROWS = 8
+"""Up to here a product is bound by reading its weights, and int8 wins on any processor."""
+_ROUTERS = ("gate", "router", "shared_expert_gate")
+
+
+class Int8Linear(nn.Module):
+    def __init__(self, source: nn.Linear, *, keep: bool) -> None:
+        """`keep` leaves products of many rows to the source, where torch has wider instructions than ours."""
+        super().__init__()
+        self.out_features, self.in_features = source.weight.shape
+        self.source, self._dtype = source if keep else None, source.weight.dtype
+        outputs, inputs = math.ceil(self.out_features / PANEL) * PANEL, math.ceil(self.in_features / GROUP) * GROUP
+        self._weights = torch.zeros(outputs // PANEL, inputs // 2, PANEL, 2, dtype=torch.int8)
+        self._scales = torch.zeros(outputs // PANEL, inputs // GROUP, PANEL, dtype=torch.float32)
+        self._bias, self.bias = torch.zeros(outputs, dtype=torch.float32), source.bias
+        if source.bias is not None:
+            self._bias[: self.out_features] = source.bias.detach()
+        pointers = (one.data_ptr() for one in (self._weights, self._scales, self._bias))
+        self.matrix = kernels.Matrix(*pointers, outputs, inputs)
+        floats = source.weight.detach().float().contiguous()
+        kernels.library().pack(self.matrix, floats.data_ptr(), *floats.shape, torch.get_num_threads())
+
+    @property
+    def weight(self) -> Tensor:
+        """For the few models that read a layer's weights themselves."""
+        scales = self._scales.repeat_interleave(GROUP // 2, 1)[..., None]
+        whole = (self._weights * scales).transpose(1, 2).reshape(self.matrix.outputs, -1)
+        return whole[: self.out_features, : self.in_features].to(self._dtype)
+
+    def forward(self, x: Tensor) -> Tensor:
+        rows = math.prod(x.shape[:-1])
+        if self.source is not None and rows > _FEW_ROWS:
+            return self.source.forward(x)
+        if x.shape[-1] != self.in_features or not x.is_cpu:
+            raise ValueError(f"A layer of {self.in_features} inputs on the CPU was given {x.shape} on {x.device}.")
+        floats = x.float().contiguous()
+        y = floats.new_empty(*x.shape[:-1], self.matrix.outputs)
+        quantized, scales = torch.empty(rows, self.matrix.inputs, dtype=torch.int16), floats.new_empty(rows)
+        kernels.library().linear(
+            self.matrix, floats.data_ptr(), rows, self.in_features, y.data_ptr(),
+            quantized.data_ptr(), scales.data_ptr(), torch.get_num_threads(),
+        )  # fmt: skip
+        return (y if y.shape[-1] == self.out_features else y[..., : self.out_features].contiguous()).to(x.dtype)
+
+
+def has_wider_products(dtype: torch.dtype) -> bool:
+    """Whether torch multiplies large matrices faster than the kernels do, which use 256-bit registers."""
+    if dtype == torch.bfloat16:
+        return bool(torch.cpu._is_avx512_bf16_supported())
+    return torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
+def _stacked_linears(part: nn.Module) -> Iterator[tuple[nn.Module, str]]:
+    """Those in stacks of layers, where the time goes. A router's choice of experts is too easily tipped."""
+    stacks = (module for module in part.modules() if isinstance(module, nn.ModuleList))
+    for parent in dict.fromkeys(module for stack in stacks for module in stack.modules()):
+        names = [name for name, child in parent.named_children() if type(child) is nn.Linear]
+        yield from ((parent, name) for name in names if name not in _ROUTERS)
+
+
+def quantize(model: Any, *, everywhere: bool) -> None:
+    """Without `everywhere`, only the language model changes, and only for decoding."""
+    places = list(_stacked_linears(model if everywhere else model.get_decoder()))
+    uses = [weight.data_ptr() for _, weight in model.named_parameters(remove_duplicate=False)]
+    for parent, name in places:
+        source = getattr(parent, name)
+        setattr(parent, name, Int8Linear(source, keep=not everywhere))
+        if everywhere and uses.count(source.weight.data_ptr()) == 1:
+            _release(source.weight)
+    head = model.get_output_embeddings()
+    for parent in list(model.modules()) if type(head) is nn.Linear else ():
+        for name in [name for name, child in parent.named_children() if child is head]:
+            setattr(parent, name, Int8Linear(head, keep=False))
+    _keep_freed_memory()
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands each layer's activations back to the system, and the next layer has to fault them in again."""
+    if tune := getattr(ctypes.CDLL(None), "mallopt", None):
+        tune(_M_MMAP_THRESHOLD, 16 << 20)
+        tune(_M_TRIM_THRESHOLD, 128 << 20)
+
+
+def _release(weight: Tensor) -> None:
+    """Weights are views of one mapped file, which stays in memory for as long as any of them is in use."""
+    start = math.ceil(weight.data_ptr() / mmap.PAGESIZE) * mmap.PAGESIZE
+    size = (weight.data_ptr() + weight.nbytes - start) // mmap.PAGESIZE * mmap.PAGESIZE
+    if size > 0 and weight.is_contiguous():
+        ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(size), mmap.MADV_DONTNEED)

@@ -1,0 +1,220 @@
+// One token through a Llama-shaped decoder, in one call. In torch the same is about 1,500 small operations, whose
+// overhead is as large as the time that the weights take to read.
+
+#include "linear.c"
+
+// cpu/kernels.py mirrors these. Each of keys and values is [kv_heads][capacity][head], in float or bfloat16.
+typedef struct {
+    Matrix q, k, v, o, gate, up, down;
+    float *attention_norm, *mlp_norm, *q_norm, *k_norm;
+    void *keys, *values;
+    int64_t capacity;
+} Layer;
+
+typedef struct {
+    Layer *layers;
+    float *norm;
+    int64_t count, width, heads, kv_heads, head, bfloat16;
+    float epsilon, scaling;
+} Decoder;
+
+enum { BLOCK = 64 };  // keys that are scored between two updates of the running softmax
+
+static float project(const float *x, int64_t count, int16_t *to, const Matrix *m) {
+    return quantize(x, count, to, m->inputs);
+}
+
+static void panel_of(const Matrix *m, int64_t panel, const int16_t *x, float scale, float *y) {
+    tile(1, m, panel, x, &scale, y, 0);
+}
+
+static void normalize(const float *x, const float *weight, int64_t count, float epsilon, float *to) {
+    float squares = 0;
+#pragma omp simd reduction(+ : squares)
+    for (int64_t i = 0; i < count; i++) squares += x[i] * x[i];
+    float scale = 1 / sqrtf(squares / count + epsilon);
+    for (int64_t i = 0; i < count; i++) to[i] = x[i] * scale * weight[i];
+}
+
+static void place(const Decoder *d, float *x, const float *norm, const float *cos, const float *sin) {
+    if (norm) normalize(x, norm, d->head, d->epsilon, x);
+    for (int64_t i = 0, j = d->head / 2; j < d->head; i++, j++) {
+        float first = x[i], second = x[j];
+        x[i] = first * cos[i] - second * sin[i];
+        x[j] = second * cos[j] + first * sin[j];
+    }
+}
+
+static void remember(const Decoder *d, void *cache, int64_t at, const float *x) {
+    for (int64_t i = 0; i < d->head; i++) {
+        uint32_t bits;
+        memcpy(&bits, x + i, sizeof bits);
+        if (d->bfloat16) ((uint16_t *)cache)[at + i] = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+        else ((float *)cache)[at + i] = x[i];
+    }
+}
+
+static const float *recall(const Decoder *d, const void *cache, int64_t at, int64_t count, float *room) {
+    if (!d->bfloat16) return (const float *)cache + at;
+    for (int64_t i = 0; i < count; i++) {
+        uint32_t bits = (uint32_t)((const uint16_t *)cache)[at + i] << 16;
+        memcpy(room + i, &bits, sizeof bits);
+    }
+    return room;
+}
+
+// e^x for x <= 0, to a relative 1e-6: a power of two, times a series for the rest.
+INLINE __m256 exponential(__m256 x) {
+    __m256 power = _mm256_mul_ps(_mm256_max_ps(x, _mm256_set1_ps(-80)), _mm256_set1_ps(M_LOG2E));
+    __m256 whole = _mm256_round_ps(power, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+    __m256 rest = _mm256_mul_ps(_mm256_sub_ps(power, whole), _mm256_set1_ps(M_LN2)), sum = _mm256_set1_ps(1);
+#pragma GCC unroll 6
+    for (int term = 6; term > 0; term--)
+        sum = _mm256_fmadd_ps(_mm256_mul_ps(rest, _mm256_set1_ps(1.0f / term)), sum, _mm256_set1_ps(1));
+    __m256i exponent = _mm256_slli_epi32(_mm256_cvtps_epi32(whole), 23);
+    return _mm256_castsi256_ps(_mm256_add_epi32(_mm256_castps_si256(sum), exponent));
+}
+
+// `count` is at most 8. Past it, the last key is scored again.
+INLINE __m256 eight_scores(const float *query, const float *keys, int64_t count, int64_t head) {
+    __m256 sums[8] = {0};
+    for (int64_t i = 0; i < head; i += 8)
+#pragma GCC unroll 8
+        for (int64_t key = 0; key < 8; key++) {
+            const float *from = keys + (key < count ? key : count - 1) * head + i;
+            sums[key] = _mm256_fmadd_ps(_mm256_loadu_ps(query + i), _mm256_loadu_ps(from), sums[key]);
+        }
+    __m256 low = _mm256_hadd_ps(_mm256_hadd_ps(sums[0], sums[1]), _mm256_hadd_ps(sums[2], sums[3]));
+    __m256 high = _mm256_hadd_ps(_mm256_hadd_ps(sums[4], sums[5]), _mm256_hadd_ps(sums[6], sums[7]));
+    return _mm256_add_ps(_mm256_permute2f128_ps(low, high, 0x20), _mm256_permute2f128_ps(low, high, 0x31));
+}
+
+// Adds weighted values to `8 * vectors` columns of `sum`, after fading what is there.
+INLINE void weigh(const int vectors, float *sum, float fade, const float *weights, const float *values, int64_t count,
+                  int64_t head) {
+    __m256 sums[8];
+#pragma GCC unroll 8
+    for (int i = 0; i < vectors; i++) sums[i] = _mm256_mul_ps(_mm256_loadu_ps(sum + 8 * i), _mm256_set1_ps(fade));
+    for (int64_t key = 0; key < count; key++)
+#pragma GCC unroll 8
+        for (int i = 0; i < vectors; i++)
+            sums[i] = _mm256_fmadd_ps(_mm256_set1_ps(weights[key]), _mm256_loadu_ps(values + key * head + 8 * i), sums[i]);
+#pragma GCC unroll 8
+    for (int i = 0; i < vectors; i++) _mm256_storeu_ps(sum + 8 * i, sums[i]);
+}
+
+// One KV head's keys from `start` to `end`, read once for all of its queries. For each query, `partial` gets the
+// weighted sum of values, then the highest score, then the sum of the weights.
+static void attend(const Decoder *d, const Layer *layer, int64_t kv, const float *queries, int64_t start, int64_t end,
+                   float *partial) {
+    const int64_t head = d->head, group = d->heads / d->kv_heads, bytes = d->bfloat16 ? 2 : 4;
+    float key_room[BLOCK * head], value_room[BLOCK * head], weights[BLOCK];
+    memset(partial, 0, group * (head + 2) * sizeof *partial);
+    for (int64_t query = 0; query < group; query++) partial[query * (head + 2) + head] = -1e30f;
+    for (; start < end; start += BLOCK) {
+        const int64_t count = end - start < BLOCK ? end - start : BLOCK, at = (kv * layer->capacity + start) * head;
+        const float *keys = recall(d, layer->keys, at, count * head, key_room);
+        const float *values = recall(d, layer->values, at, count * head, value_room);
+        for (int64_t query = 0; query < group; query++) {
+            float *sum = partial + query * (head + 2), most = sum[head];
+            for (int64_t key = 0; key < count; key += 8) {
+                // The next block comes from memory while the later queries work on this one.
+                for (int64_t line = query * 64; line < 8 * head * bytes; line += group * 64) {
+                    _mm_prefetch((const char *)layer->keys + (at + (BLOCK + key) * head) * bytes + line, _MM_HINT_T1);
+                    _mm_prefetch((const char *)layer->values + (at + (BLOCK + key) * head) * bytes + line, _MM_HINT_T1);
+                }
+                const float *asking = queries + query * head, *some = keys + key * head;
+                __m256 scores = count - key >= 8 ? eight_scores(asking, some, 8, head)
+                                                 : eight_scores(asking, some, count - key, head);
+                _mm256_storeu_ps(weights + key, _mm256_mul_ps(scores, _mm256_set1_ps(d->scaling)));
+            }
+#pragma omp simd reduction(max : most)
+            for (int64_t key = 0; key < count; key++) most = weights[key] > most ? weights[key] : most;
+            for (int64_t key = 0; key < count; key += 8)
+                _mm256_storeu_ps(weights + key, exponential(_mm256_loadu_ps(weights + key) - most));
+            float fade = expf(sum[head] - most), total = 0;
+#pragma omp simd reduction(+ : total)
+            for (int64_t key = 0; key < count; key++) total += weights[key];
+            sum[head] = most, sum[head + 1] = sum[head + 1] * fade + total;
+            int64_t i = 0;
+            for (; i + 64 <= head; i += 64) weigh(8, sum + i, fade, weights, values + i, count, head);
+            for (; i < head; i += 8) weigh(1, sum + i, fade, weights, values + i, count, head);
+        }
+    }
+}
+
+// `partials` is [splits][heads][head + 2].
+static void gather(const Decoder *d, const float *partials, int64_t splits, float *to) {
+    const int64_t head = d->head, stride = d->heads * (head + 2);
+    memset(to, 0, d->heads * head * sizeof *to);
+    for (int64_t query = 0; query < d->heads; query++, to += head, partials += head + 2) {
+        float most = -1e30f, total = 0;
+        for (int64_t split = 0; split < splits; split++) most = fmaxf(most, partials[split * stride + head]);
+        for (int64_t split = 0; split < splits; split++) {
+            const float *part = partials + split * stride, fade = expf(part[head] - most);
+            total += part[head + 1] * fade;
+            for (int64_t i = 0; i < head; i++) to[i] += part[i] * fade;
+        }
+        for (int64_t i = 0; i < head; i++) to[i] /= total;
+    }
+}
+
+static void add_projection(const Matrix *m, const int16_t *input, float scale, float *x) {
+#pragma omp for schedule(guided, 2)
+    for (int64_t panel = 0; panel < m->outputs / PANEL; panel++) {
+        float y[PANEL];
+        panel_of(m, panel, input, scale, y);
+        for (int i = 0; i < PANEL; i++) x[panel * PANEL + i] += y[i];
+    }
+}
+
+// Turns the token's embedding in x into its last hidden state, and writes its keys and values at `filled`. Every
+// size must be a multiple of PANEL. `partials` has room for `threads` splits.
+void step(const Decoder *d, float *x, const float *cos, const float *sin, int64_t filled, float *partials, int threads) {
+    const int64_t head = d->head, group = d->heads / d->kv_heads, inner = d->layers[0].gate.outputs;
+    const int64_t queried = d->heads * head, keyed = d->kv_heads * head;
+    const int64_t blocks = filled / BLOCK + 1, splits = blocks < threads ? blocks : threads;
+    float qkv[queried + 2 * keyed], hidden[inner];
+#pragma omp parallel num_threads(threads)
+    {
+        // Each thread prepares the small vectors for itself, which costs less than waiting for one to do it.
+        float own[d->width + queried], scale;
+        int16_t input[d->width + queried + inner + GROUP];
+        for (const Layer *layer = d->layers; layer < d->layers + d->count; layer++) {
+            normalize(x, layer->attention_norm, d->width, d->epsilon, own);
+            scale = project(own, d->width, input, &layer->q);
+#pragma omp for schedule(guided, 2)
+            for (int64_t at = 0; at < queried + 2 * keyed; at += PANEL) {
+                const Matrix *m = at < queried ? &layer->q : at < queried + keyed ? &layer->k : &layer->v;
+                panel_of(m, (at < queried ? at : (at - queried) % keyed) / PANEL, input, scale, qkv + at);
+            }
+#pragma omp for
+            for (int64_t kv = 0; kv < d->kv_heads; kv++) {
+                float *key = qkv + queried + kv * head;
+                for (int64_t i = 0; i < group; i++) place(d, qkv + (kv * group + i) * head, layer->q_norm, cos, sin);
+                place(d, key, layer->k_norm, cos, sin);
+                remember(d, layer->keys, (kv * layer->capacity + filled) * head, key);
+                remember(d, layer->values, (kv * layer->capacity + filled) * head, key + keyed);
+            }
+#pragma omp for collapse(2) schedule(dynamic)
+            for (int64_t kv = 0; kv < d->kv_heads; kv++)
+                for (int64_t split = 0; split < splits; split++)
+                    attend(d, layer, kv, qkv + kv * group * head, (filled + 1) * split / splits,
+                           (filled + 1) * (split + 1) / splits, partials + (split * d->heads + kv * group) * (head + 2));
+            gather(d, partials, splits, own);
+            add_projection(&layer->o, input, project(own, queried, input, &layer->o), x);
+
+            normalize(x, layer->mlp_norm, d->width, d->epsilon, own);
+            scale = project(own, d->width, input, &layer->gate);
+#pragma omp for schedule(guided, 2)
+            for (int64_t panel = 0; panel < inner / PANEL; panel++) {
+                float gate[PANEL], up[PANEL];
+                panel_of(&layer->gate, panel, input, scale, gate);
+                panel_of(&layer->up, panel, input, scale, up);
+                for (int i = 0; i < PANEL; i++) hidden[panel * PANEL + i] = gate[i] / (1 + expf(-gate[i])) * up[i];
+            }
+            add_projection(&layer->down, input, project(hidden, inner, input, &layer->down), x);
+        }
+    }
+    normalize(x, d->norm, d->width, d->epsilon, x);
+}

@@ -1,0 +1,81 @@
+"""Picks a way to decode as a model loads, and trusts it only if its logits match the stock loop's."""
+
+import logging
+import threading
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from transformers import LogitsProcessorList
+
+from backends.local.cpu import kernels
+from backends.local.decoding.fused import FusedDecoder
+from backends.local.decoding.graph import GraphDecoder
+from backends.local.decoding.loop import Decoder, Unfit, loop
+from backends.local.engine import Engine
+from backends.local.hardware import release_memory
+from backends.local.prompting import build_prompt
+from backends.planning import Budget, Planner
+from messages.errors import first_line
+from messages.options import Options
+from messages.parts import Message, Text
+
+log = logging.getLogger(__name__)
+
+_QUESTION, _ANSWER = "Which colours are there in a rainbow?", "Red, then orange"
+_TOLERANCE = {torch.float32: 2e-3, torch.float16: 5e-2, torch.bfloat16: 5e-2}
+"""Relative to the spread of the logits. In 16 bits, rounding alone gives about 1e-2."""
+
+
+def expected(device: str, wanted: str) -> str:
+    """What `choose` will try, without a model to try it on."""
+    if wanted == "eager" or (wanted == "auto" and device == "mps"):
+        return "eager"
+    if wanted == "auto" and device == "cpu" and (obstacle := kernels.obstacle()):
+        return f"eager, because {obstacle}"
+    path = "CUDA graphs" if device == "cuda" else "static steps" if wanted == "graph" else FusedDecoder.label
+    return f"{path}, for a model that fits (--load checks one)"
+
+
+def choose(engine: Engine, wanted: str, most_bytes: int, *, compiled: bool) -> tuple[Decoder | None, str]:
+    """The decoder, or None for the stock loop. Also what to tell the user."""
+    model, device = engine.model, engine.model.device.type
+    if wanted == "eager":
+        return None, "eager"
+    as_graph = wanted == "graph" or device == "cuda"
+    try:
+        if not engine.family.cached or not (as_graph or device == "cpu"):
+            raise Unfit("there is no faster path for this model on this device")
+        with torch.inference_mode():
+            decoder = GraphDecoder(model, most_bytes, compiled=compiled) if as_graph else FusedDecoder(model)
+            got, want = _logits(engine, decoder), _logits(engine, None)
+        if not (error := float((got - want).norm() / want.norm())) < _TOLERANCE[model.dtype]:
+            raise Unfit(f"its logits differ from the stock loop's by {error:.1%}")
+        return decoder, decoder.label
+    except Exception as error:  # a model can fail a capture in any way, and the stock loop is the answer to all
+        cause = first_line(error)
+    if as_graph and engine.family.cached:
+        log.warning("%s will be slower, with no graph to decode from: %s.", engine.family.name, cause)
+    if device == "cuda":
+        release_memory()
+    return None, f"eager, because {cause}"
+
+
+def _logits(engine: Engine, decoder: Decoder | None) -> torch.Tensor:
+    """Less their mean, for a few steps, with the same tokens forced on either path."""
+    family, seen = engine.family, list[torch.Tensor]()
+    prompt = build_prompt(family, Planner(family, Budget(1, 1)), [Message("user", (Text(_QUESTION),))], Options())
+    forced = family.text.encode(_ANSWER)[:4]
+
+    def record(ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+        seen.append(scores - scores.mean())
+        return torch.zeros_like(scores).index_fill(1, torch.tensor([forced[len(seen) - 1]], device=scores.device), 1)
+
+    unheard = SimpleNamespace(put=lambda token: None, end=lambda: None, stopped=threading.Event())
+    arguments: dict[str, Any] = {"custom_generate": loop(decoder, unheard)} if decoder else {}
+    arguments |= {"max_new_tokens": len(forced), "do_sample": False, "repetition_penalty": 1.0, "num_beams": 1}
+    family.generate(
+        engine.model, **engine.inputs(prompt), **arguments, cache=engine.prefixes.empty(),
+        logits_processor=LogitsProcessorList([record]),
+    )  # fmt: skip
+    return torch.cat(seen[1:])

@@ -1,0 +1,100 @@
+"""On a CPU: each token is one call to cpu/step.c, which works on the KV cache in place."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from backends.local.cpu import kernels
+from backends.local.cpu.int8 import Int8Linear
+from backends.local.decoding.loop import Step, Unfit
+
+_LLAMA_SHAPED = (
+    *("llama", "mistral", "qwen2", "qwen3"),
+    *("qwen2_vl_text", "qwen2_5_vl_text", "qwen3_vl_text", "qwen2_5_omni_text"),
+)
+
+
+class FusedDecoder:
+    label = "one fused int8 step"
+
+    def __init__(self, model: Any) -> None:
+        self._body, self._head = model.get_decoder(), model.get_output_embeddings()
+        self._embed, config = model.get_input_embeddings(), self._body.config
+        kinds = getattr(config, "layer_types", None)
+        slides = set(kinds) != {"full_attention"} if kinds else getattr(config, "sliding_window", None)
+        if config.model_type not in _LLAMA_SHAPED or slides or config.hidden_act != "silu":
+            raise Unfit(f"its {config.model_type} layers are not shaped like Llama's")
+        attention = self._body.layers[0].self_attn
+        if any(size % kernels.PANEL for size in (config.hidden_size, config.intermediate_size, attention.head_dim)):
+            raise Unfit(f"its widths are not multiples of {kernels.PANEL}")
+        self._dtype = self._embed.weight.dtype
+        if self._dtype not in (torch.float32, torch.bfloat16):
+            raise Unfit(f"it runs in {self._dtype}")
+        self._axes = (3, 1, 1) if config.model_type.endswith("_text") else (1, 1)
+        self._norms: list[Tensor] = []
+        self._layers = (kernels.Layer * len(self._body.layers))(*map(self._layer, self._body.layers))
+        self._decoder = kernels.Decoder(
+            self._layers, self._norm(self._body.norm), len(self._layers), config.hidden_size,
+            config.num_attention_heads, config.num_key_value_heads, attention.head_dim,
+            self._dtype == torch.bfloat16, config.rms_norm_eps, attention.scaling,
+        )  # fmt: skip
+
+    def _norm(self, module: Any) -> int | None:
+        if module is None:
+            return None
+        self._norms.append(module.weight.detach().float().contiguous())
+        return self._norms[-1].data_ptr()
+
+    def _layer(self, layer: Any) -> kernels.Layer:
+        attention, mlp = layer.self_attn, layer.mlp
+        linears = [getattr(attention, f"{name}_proj") for name in "qkvo"] + [mlp.gate_proj, mlp.up_proj, mlp.down_proj]
+        if not all(isinstance(one, Int8Linear) for one in linears):
+            raise Unfit("its weights are not in int8")
+        norms = [layer.input_layernorm, layer.post_attention_layernorm]
+        norms += [getattr(attention, name, None) for name in ("q_norm", "k_norm")]
+        return kernels.Layer(*(one.matrix for one in linears), *map(self._norm, norms))
+
+    def release(self) -> None:
+        pass
+
+    def _point_at(self, cache: Any, filled: int) -> int:
+        """Makes room for a token, and returns the length at which that will be needed again."""
+        shape = (1, self._decoder.kv_heads, filled, self._decoder.head)
+        for ours, layer in zip(self._layers, cache.layers, strict=True):
+            layer.fill_to(filled)
+            if any(one.shape != shape or one.dtype != self._dtype for one in (layer.keys, layer.values)):
+                raise Unfit("its cache is laid out in another way")
+            layer.reserve(filled + 1)
+            ours.keys, ours.values = (buffer.data_ptr() for buffer in layer.buffers)
+            ours.capacity = layer.capacity
+        return int(min(layer.capacity for layer in cache.layers))
+
+    @contextmanager
+    def steps(self, cache: Any, length: int, position: int) -> Iterator[Step]:
+        filled, room, threads = length, 0, torch.get_num_threads()
+        partials = torch.empty(threads, self._decoder.heads, self._decoder.head + 2, dtype=torch.float32)
+
+        def step(token: Tensor) -> Tensor:
+            nonlocal filled, room
+            room = room if filled < room else self._point_at(cache, filled)
+            state = self._embed(token).float()
+            angles = self._body.rotary_emb(state, torch.full(self._axes, position + filled - length))
+            cos, sin = (one.flatten().contiguous() for one in angles)
+            if len(cos) % self._decoder.head:
+                raise Unfit("it rotates only a part of each head")
+            pointers = (state.data_ptr(), cos.data_ptr(), sin.data_ptr())
+            kernels.library().step(self._decoder, *pointers, filled, partials.data_ptr(), threads)
+            filled += 1
+            logits: Tensor = self._head(
+                state[:, -1] if isinstance(self._head, Int8Linear) else state[:, -1].to(self._dtype)
+            )
+            return logits.float()
+
+        try:
+            yield step
+        finally:
+            for layer in cache.layers:
+                layer.fill_to(filled)

@@ -1,0 +1,208 @@
+"""On a GPU: each token is one replay of a captured CUDA graph, instead of a few thousand kernel launches.
+
+A graph reads and writes fixed addresses, so the cache is copied into fixed buffers for the reply, and the reply's keys
+are copied back. Without CUDA the same step runs uncaptured, which is how it is tested.
+"""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import AttentionInterface, Cache
+from transformers.cache_utils import LinearAttentionLayer, StaticLayer
+
+from backends.local.decoding.loop import Step, Unfit
+from backends.local.features import size_in_bytes
+from messages.errors import first_line
+
+log = logging.getLogger(__name__)
+
+LEAST_SLOTS = 1024
+_KINDS = {"full_attention", "sliding_attention", "linear_attention"}
+
+
+def _grouped_attention(
+    module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scaling: float, **more: Any
+) -> tuple[Tensor, None]:
+    """One-token attention. Each KV head's queries go on the length axis, so keys are never repeated."""
+    batch, heads, _, width = query.shape
+    scores = (query.reshape(batch, key.shape[1], -1, width) @ key.transpose(2, 3)).float() * scaling
+    if cap := more.get("softcap"):
+        scores = (scores / cap).tanh() * cap
+    weights = scores.masked_fill(~mask, float("-inf")).softmax(-1).to(value.dtype)
+    return (weights @ value).reshape(batch, 1, heads, -1), None
+
+
+AttentionInterface.register("grouped", _grouped_attention)
+
+
+def _kinds(body: Any) -> list[str]:
+    usual = "sliding_attention" if getattr(body.config, "sliding_window", None) else "full_attention"
+    return list(getattr(body.config, "layer_types", None) or [usual] * body.config.num_hidden_layers)
+
+
+def _logits(model: Any, token: Tensor, position: Tensor, cache: Any, masks: Any = None) -> Tensor:
+    body = model.get_decoder()
+    state = body(input_ids=token, position_ids=position, attention_mask=masks, cache=cache).last_hidden_state
+    logits: Tensor = model.get_output_embeddings()(state[:, -1]).float() * getattr(body.config, "logit_scale", 1)
+    cap = getattr(body.config, "final_logit_softcapping", None)
+    return (logits / cap).tanh() * cap if cap else logits
+
+
+class _Buffers:
+    """Room for `slots` tokens, and the step that works on it."""
+
+    def __init__(self, model: Any, slots: int, *, compiled: bool) -> None:
+        self._model, self._config, self._kinds = model, model.get_decoder().config, _kinds(model.get_decoder())
+        # Sliding layers keep every slot too; their mask does the sliding.
+        layers = [LinearAttentionLayer() if kind == "linear_attention" else StaticLayer(slots) for kind in self._kinds]
+        self.slots, self._cache = slots, Cache(layers=layers)
+        self._places = torch.arange(slots, device=model.device)
+        self._token, self._position, self._filled = (
+            torch.zeros(1, 1, dtype=torch.long, device=model.device) for _ in range(3)
+        )
+        self._graph: torch.cuda.CUDAGraph | None = None
+        self._compute: Callable[[], Tensor] = self._masked
+        self._logits = self._forward()  # allocates the cache
+        self.size = sum(size_in_bytes(vars(layer)) for layer in layers)
+        if compiled:
+            self._compute = torch.compile(self._masked, dynamic=False)
+        if model.device.type == "cuda":
+            self._capture()
+
+    def _masked(self) -> Tensor:
+        age = (self._filled - self._places)[:, None, None]
+        window = getattr(self._config, "sliding_window", None) or self.slots
+        masks = {"full_attention": age >= 0, "sliding_attention": (age >= 0) & (age < window), "linear_attention": None}
+        # A model with only one kind of layer may not take a dictionary.
+        given = (
+            masks
+            if getattr(self._config, "layer_types", None) and set(self._kinds) != {"full_attention"}
+            else masks[self._kinds[0]]
+        )
+        return _logits(self._model, self._token, self._position, self._cache, given)
+
+    def _forward(self) -> Tensor:
+        usual, self._config._attn_implementation = self._config._attn_implementation, "grouped"
+        try:
+            logits = self._compute()
+        finally:
+            self._config._attn_implementation = usual
+        self._position += 1
+        self._filled += 1
+        return logits
+
+    def _capture(self) -> None:
+        with torch.cuda.device(self._model.device):
+            side = torch.cuda.Stream()
+            side.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(side):
+                self._forward()  # libraries set themselves up on first use, which a capture forbids
+            torch.cuda.current_stream().wait_stream(side)
+            self._graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(self._graph, capture_error_mode="thread_local"):
+                self._logits = self._forward()
+
+    def resume(self, cache: Any, length: int, position: int) -> None:
+        for ours, theirs in zip(self._cache.layers, cache.layers, strict=True):
+            if isinstance(ours, LinearAttentionLayer):
+                _copy_state(theirs, ours)
+                continue
+            kept = slice(length - theirs.keys.shape[2], length)  # a sliding layer may hold only its last keys
+            ours.keys[:, :, kept], ours.values[:, :, kept] = theirs.keys, theirs.values
+            ours.values[:, :, length:] = 0  # a NaN that an earlier reply left would get through a weight of zero
+            ours.cumulative_length.fill_(length)
+        self._filled.fill_(length)
+        self._position.fill_(position)
+
+    def hand_back(self, cache: Any, start: int, end: int) -> None:
+        for ours, theirs in zip(self._cache.layers, cache.layers, strict=True):
+            if isinstance(ours, LinearAttentionLayer):
+                _copy_state(ours, theirs)
+            else:
+                theirs.update(ours.keys[:, :, start:end], ours.values[:, :, start:end])
+
+    def __call__(self, token: Tensor) -> Tensor:
+        self._token.copy_(token)
+        if self._graph is None:
+            return self._forward()
+        self._graph.replay()
+        return self._logits.clone()
+
+
+def _copy_state(source: Any, target: Any) -> None:
+    target.conv_states[0].copy_(source.conv_states[0])
+    target.recurrent_states[0].copy_(source.recurrent_states[0])
+
+
+class GraphDecoder:
+    """Keeps buffers by powers of two, since attention reads every slot, filled or not."""
+
+    def __init__(self, model: Any, most_bytes: int, *, compiled: bool) -> None:
+        self._model, self._most_bytes, self._compiled = model, most_bytes, compiled
+        self.label = ("compiled " if compiled else "") + (
+            "CUDA graphs" if model.device.type == "cuda" else "static steps"
+        )
+        if len({weight.device for weight in model.parameters()}) > 1:
+            raise Unfit("its layers are on several devices")
+        if getattr(model, "is_loaded_in_8bit", False):
+            raise Unfit("bitsandbytes' int8 reads values back to the host, which a graph cannot")
+        if (
+            getattr(model.get_decoder().config, "cross_attention_layers", None)
+            or set(_kinds(model.get_decoder())) - _KINDS
+        ):
+            raise Unfit("it has layers of a kind that the step does not know")
+        self.kept = {LEAST_SLOTS: _Buffers(model, LEAST_SLOTS, compiled=compiled)}
+        """The least recently used comes first."""
+        self._slot_bytes = self.kept[LEAST_SLOTS].size / LEAST_SLOTS
+        self._most_slots = most_bytes / self._slot_bytes
+        if self._most_slots < LEAST_SLOTS:
+            raise Unfit("there is no memory to spare for its buffers")
+
+    def release(self) -> None:
+        self.kept.clear()
+
+    def _buffers(self, length: int) -> _Buffers | None:
+        """With room for one more token than `length`. None past the bound, where the reply goes on eagerly."""
+        slots = max(LEAST_SLOTS, 1 << length.bit_length())
+        if slots > self._most_slots:
+            return None
+        found = self.kept.pop(slots, None)
+        while self.kept and (sum(self.kept) + slots) * self._slot_bytes > self._most_bytes:
+            del self.kept[next(iter(self.kept))]
+        try:
+            self.kept[slots] = found or _Buffers(self._model, slots, compiled=self._compiled)
+        except RuntimeError as error:
+            log.warning("Past %d tokens, decoding will be eager: %s", slots // 2, first_line(error))
+            self._most_slots = slots - 1
+        return self.kept.get(slots)
+
+    @contextmanager
+    def steps(self, cache: Any, length: int, position: int) -> Iterator[Step]:
+        buffers: _Buffers | None = None
+        filled = since = length
+
+        def hand_back() -> None:
+            nonlocal buffers
+            if buffers and filled > since:
+                buffers.hand_back(cache, since, filled)
+            buffers = None
+
+        def step(token: Tensor) -> Tensor:
+            nonlocal buffers, filled, since
+            place = position + filled - length
+            if buffers is None or filled == buffers.slots:
+                hand_back()
+                if buffers := self._buffers(since := filled):
+                    buffers.resume(cache, filled, place)
+            logits = buffers(token) if buffers else _logits(self._model, token, torch.full_like(token, place), cache)
+            filled += 1
+            return logits
+
+        try:
+            yield step
+        finally:
+            hand_back()

@@ -1,0 +1,73 @@
+"""A KV cache with room to grow. The stock one copies all of its keys and values to add one."""
+
+import copy
+from typing import Any
+
+from torch import Tensor
+from transformers import DynamicCache
+from transformers.cache_utils import DynamicLayer
+
+_LEAST_ROOM = 128
+
+
+class GrowingLayer(DynamicLayer):  # type: ignore[misc]
+    """`keys` and `values` are views of the filled part of `buffers`."""
+
+    keys: Tensor
+    values: Tensor
+    buffers: tuple[Tensor, ...] = ()
+
+    @property
+    def capacity(self) -> int:
+        return self.buffers[0].shape[-2] if self.buffers else 0
+
+    def update(self, key_states: Tensor, value_states: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
+        if not self.is_initialized:
+            self.lazy_initialization(key_states, value_states)
+            self.keys, self.values = key_states[..., :0, :], value_states[..., :0, :]
+        start = self.get_seq_length()
+        self.reserve(end := start + key_states.shape[-2])
+        self.buffers[0][..., start:end, :] = key_states
+        self.buffers[1][..., start:end, :] = value_states
+        self.fill_to(end)
+        return self.keys, self.values
+
+    def reserve(self, length: int) -> None:
+        if length > self.capacity or not self.buffers:
+            filled, capacity = self.get_seq_length(), length + max(_LEAST_ROOM, length // 4)
+            self.buffers = tuple(
+                one.new_empty(*one.shape[:-2], capacity, one.shape[-1]) for one in (self.keys, self.values)
+            )
+            self.buffers[0][..., :filled, :], self.buffers[1][..., :filled, :] = self.keys, self.values
+            self.fill_to(filled)
+
+    def own(self) -> None:
+        """Stops sharing keys with the layer that it was copied from."""
+        if self.is_initialized:
+            self.reserve(self.get_seq_length())
+
+    def fill_to(self, length: int) -> None:
+        self.keys, self.values = (buffer[..., :length, :] for buffer in self.buffers)
+
+
+def empty_cache() -> Any:
+    """With no config, sliding-window layers keep every position, which is what lets them be cropped."""
+    cache = DynamicCache()
+    cache.layer_class_to_replicate = GrowingLayer
+    return cache
+
+
+def twin_of(cache: Any) -> Any:
+    """A cache that can be cropped and extended without touching this one."""
+
+    def twin_layer(layer: Any) -> Any:
+        if type(layer) not in (DynamicLayer, GrowingLayer):
+            return copy.deepcopy(layer)
+        # It shares the keys, and `own` moves those that it keeps into buffers of its own.
+        twin = copy.copy(layer)
+        twin.buffers = ()
+        return twin
+
+    twin = copy.copy(cache)
+    twin.layers = list(map(twin_layer, cache.layers))
+    return twin

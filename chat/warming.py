@@ -1,0 +1,88 @@
+"""Reads a draft's files into the model's caches while the user types. Any real turn goes first."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+
+from cachetools import LRUCache
+
+from chat.models import Models
+from media.stopping import stop_flag
+from messages.errors import Abandoned, PeekError
+from messages.events import Progress
+from messages.options import Options
+from messages.parts import Media, Message
+
+
+@dataclass(slots=True)
+class _Work:
+    model: str
+    files: tuple[Media, ...]
+    opening: int
+    """A hash of all that comes before the end of the last file."""
+    stopped: threading.Event = field(default_factory=threading.Event)
+    ended: bool = False
+    sent: bool = False
+
+
+class Warming:
+    def __init__(self, models: Models) -> None:
+        self._models, self._changing = models, threading.Lock()
+        self._works = LRUCache[str, _Work](1000)
+
+    def want(self, model: str, messages: Sequence[Message], options: Options) -> None:
+        """The last message is the owner's draft. It replaces their earlier one."""
+        *history, draft = messages
+        end = max((at + 1 for at, part in enumerate(draft.parts) if isinstance(part, Media)), default=0)
+        work = _Work(model, draft.media, hash((*history, draft.parts[:end])))
+        with self._changing:
+            old = self._works.get(options.owner)
+            # Words typed before a picture are no reason to drop a tile that is half done.
+            if old and (old.model, old.files) == (model, work.files) and (not old.ended or old.opening == work.opening):
+                return
+            self._drop(options.owner)
+            if work.files and self._models.can_warm(model):
+                self._works[options.owner] = work
+                threading.Thread(target=self._run, args=(work, messages, options), name="warm", daemon=True).start()
+
+    def sent(self, owner: str, message: Message) -> None:
+        """Work on this message's files may finish its tile. Any other is stopped."""
+        with self._changing:
+            if (work := self._works.get(owner)) and [one.attachment for one in work.files] == [
+                one.attachment for one in message.media
+            ]:
+                self._works.pop(owner).sent = True
+            self._drop(owner)
+
+    def cancel(self, owner: str) -> None:
+        with self._changing:
+            self._drop(owner)
+
+    def close(self) -> None:
+        with self._changing:
+            for owner in list(self._works):
+                self._drop(owner)
+
+    def _drop(self, owner: str) -> None:
+        if work := self._works.pop(owner, None):
+            work.stopped.set()
+
+    def _run(self, work: _Work, messages: Sequence[Message], options: Options) -> None:
+        stop_flag.set(work.stopped)
+        with suppress(Abandoned, PeekError):  # the turn itself will say what is wrong
+            while not work.sent and not self._attempt(work, messages, options):
+                pass
+        work.ended = True
+
+    def _attempt(self, work: _Work, messages: Sequence[Message], options: Options) -> bool:
+        """False if it had to give way. The tiles that were done are kept."""
+        lock = self._models.lock
+        with lock.idle_turn(work.stopped):
+            if work.sent or not self._models.can_warm(work.model):
+                return True
+            with closing(self._models.open(work.model).warm(messages, options)) as stream:
+                for event in stream:
+                    if work.stopped.is_set() or (lock.waiting and (isinstance(event, Progress) or not work.sent)):
+                        return False
+        return True

@@ -1,0 +1,153 @@
+"""The fast paths' edges and fallbacks. test_contract.py holds each family to their logits."""
+
+import gc
+import logging
+import weakref
+from functools import partial
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+from backends.local import threads
+from backends.local.cpu import int8, kernels
+from backends.local.decoding import graph
+from backends.local.decoding.choice import choose
+from tests.support.files import assistant, media, pattern, user, write_video
+from tests.support.running import answer, assert_same_logits, loaded, uncached
+
+needs_kernels = pytest.mark.skipif(bool(kernels.obstacle()), reason="needs the int8 kernels")
+CHAT = [user("Count to a hundred.")]
+
+
+@needs_kernels
+@settings(max_examples=60)
+@given(st.integers(0, 70), st.integers(1, 200), st.integers(1, 70), st.booleans(), st.sampled_from([0, 1e-3, 1, 1e4]))
+def test_the_kernel_multiplies_any_shape(rows, inputs, outputs, bias, size):
+    torch.manual_seed(0)
+    source, x = torch.nn.Linear(inputs, outputs, bias), torch.randn(inputs, rows).T[None] * size
+    layer = int8.Int8Linear(source, keep=False)
+    assert (layer.weight - source.weight).abs().max() <= source.weight.abs().max() / 253
+    want = torch.nn.functional.linear(x, layer.weight, source.bias)
+    torch.testing.assert_close(layer(x), want, atol=3e-4 * size + 1e-6, rtol=1e-5)
+
+
+@needs_kernels
+def test_the_largest_products_do_not_overflow():
+    source = torch.nn.Linear(4096, 16, bias=False)
+    torch.nn.init.constant_(source.weight, -1)
+    assert int8.Int8Linear(source, keep=False)(torch.ones(7, 4096)).allclose(torch.tensor(-4096.0))
+
+
+@needs_kernels
+def test_a_processor_with_bf16_reads_in_bf16_and_decodes_in_int8(tiny, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
+    fast = loaded(tiny("qwen3_vl"), precision="auto")
+    assert (fast.engine.model.dtype, fast.decoding) == (torch.bfloat16, "one fused int8 step")
+    assert not any(isinstance(one, int8.Int8Linear) for one in fast.engine.model.model.visual.modules())
+    got, want = (answer(one, CHAT, max_tokens=9, logit_bias=((70, 100),)) for one in (fast, loaded(tiny("qwen3_vl"))))
+    assert 0 < (got.logprobs - want.logprobs).std() < want.logprobs.std() / 20
+
+
+@needs_kernels
+def test_with_no_compiler_it_runs_on_torch_and_says_why(tiny, monkeypatch, caplog):
+    monkeypatch.setenv("CC", "no-such-compiler")
+    monkeypatch.setattr(kernels, "_found", kernels._found.__wrapped__)
+    backend = loaded(tiny("smolvlm"), precision="auto")
+    assert "install gcc" in caplog.text
+    assert backend.decoding.startswith("eager")
+    assert answer(backend, CHAT).tokens
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [(lambda logits: logits * 1.1, "differ from the stock loop's"), (lambda logits: logits.view(7, 7), "shape")],
+)
+def test_a_step_that_is_wrong_or_fails_is_not_used(tiny, monkeypatch, caplog, fault, cause):
+    right = graph._logits
+    monkeypatch.setattr(graph, "_logits", lambda *arguments: fault(right(*arguments)))
+    with caplog.at_level(logging.WARNING):
+        backend = loaded(tiny("smolvlm"), decoding="graph")
+    assert (cause in backend.decoding, cause in caplog.text) == (True, True)
+    assert_same_logits(answer(backend, CHAT).logprobs, answer(loaded(tiny("smolvlm")), CHAT).logprobs)
+
+
+@pytest.mark.parametrize("family", ["qwen3_vl", "qwen3_5", "gemma3"])
+def test_buffers_stay_within_their_bound_past_which_a_reply_goes_on_eagerly(tiny, monkeypatch, family):
+    monkeypatch.setattr(graph, "LEAST_SLOTS", 32)
+    backend = loaded(tiny(family))
+    reply = partial(uncached, backend, CHAT, max_tokens=90, logit_bias=((70, 100),))
+    want = reply()
+    smallest = choose(backend.engine, "graph", 10**9, compiled=False)[0].kept[32].size
+    backend.engine.decoder, _ = choose(backend.engine, "graph", int(smallest * 2.5), compiled=False)
+    assert_same_logits(reply().logprobs, want.logprobs)
+    assert list(backend.engine.decoder.kept) == [64]
+    buffers = weakref.ref(backend.engine.decoder.kept[64])
+    backend.unload()
+    gc.collect()
+    assert buffers() is None
+
+
+def test_the_step_traces_as_one_graph_for_compile(tiny, monkeypatch):
+    traced = []
+
+    def backend(module, inputs):
+        traced.append(module)
+        return module.forward
+
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend, fullgraph=True))
+    fast = loaded(tiny("qwen3_vl"), decoding="graph", compile=True)
+    assert fast.decoding == "compiled static steps"
+    assert_same_logits(answer(fast, CHAT).logprobs, answer(loaded(tiny("qwen3_vl")), CHAT).logprobs)
+    assert len(traced) == 1
+
+
+def test_tiles_and_frames_that_repeat_are_encoded_once(tiny, tmp_path, monkeypatch):
+    backend, encoded = loaded(tiny("smolvlm")), []
+    encode = backend.family.encode
+    monkeypatch.setattr(backend.family, "encode", lambda *arguments: encoded.append(1) or encode(*arguments))
+    Image.new("RGB", (1024, 1024), "white").save(tmp_path / "blank.png")
+    clip = write_video(tmp_path / "clip.mov", [pattern((64, 48), seed) for seed in (1, 1, 2, 1)])
+    chat = [user(media(tmp_path / "blank.png"), media(clip, frames=4), "What?")]
+    got = answer(backend, chat)
+    assert len(encoded) == 3
+    monkeypatch.setattr("backends.local.features._digest", lambda item, batch: None)
+    assert_same_logits(got.logprobs, uncached(backend, chat).logprobs)
+    assert len(encoded) == 3 + 9
+
+
+def test_a_follow_up_writes_into_the_same_buffers_and_another_chat_leaves_them_alone(tiny):
+    backend, opening = loaded(tiny("smolvlm")), user("A long opening. " * 9)
+
+    def buffers():
+        return [entry.cache.layers[0].keys.data_ptr() for entry in backend.engine.prefixes._entries]
+
+    answer(backend, [opening])
+    first, chat = buffers(), [opening, assistant("Yes."), user("Go on.")]
+    answer(backend, chat)
+    assert buffers() == first
+    answer(backend, [user("A long opening. " * 4)])
+    assert buffers()[0] == first[0] != buffers()[1]
+    assert_same_logits(answer(backend, chat).logprobs, uncached(backend, chat).logprobs)
+
+
+@pytest.mark.parametrize(
+    ("own", "files", "count"),
+    [
+        ("0::/", {"cpu.max": "200000 100000"}, 2),
+        ("0::/", {"cpu.max": "max 100000"}, 16),
+        ("0::/a/b", {"a/cpu.max": "400000 100000", "a/b/cpu.max": "max 100000"}, 4),
+        ("0::/", {"cpu.max": "20000 100000"}, 1),
+        ("3:cpu,cpuacct:/x", {"cpu/cpu.cfs_quota_us": "800000", "cpu/cpu.cfs_period_us": "100000"}, 8),
+        ("3:cpu,cpuacct:/x", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 16),
+    ],
+)
+def test_threads_follow_the_containers_quota(tmp_path, monkeypatch, own, files, count):
+    monkeypatch.setattr("os.sched_getaffinity", lambda process: range(32), raising=False)
+    monkeypatch.setattr("psutil.cpu_count", lambda logical: 16)
+    for name, text in (files | {"own": own}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert threads.usable(tmp_path, tmp_path / "own") == count
