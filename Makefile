@@ -1,6 +1,7 @@
 # Each target sets up what it needs in .venv. ARGS go to the command: make run ARGS="--model Qwen/Qwen3-VL-2B-Instruct"
 PYTHON ?= python3
 EXTRAS ?= dev
+WORKERS ?= 2
 BIN := .venv/bin
 
 .PHONY: run test lint fix bench
@@ -9,7 +10,7 @@ run: .venv/ready-run
 	$(BIN)/peekchat serve $(ARGS)
 
 test: .venv/ready-$(EXTRAS)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile $(ARGS)
 
 lint: .venv/ready-$(EXTRAS)
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """Every option, once. Each field is a flag, a PEEKCHAT_* variable and a line of help."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -16,8 +17,16 @@ from messages.options import REPLY_TOKENS, THINKING_TOKENS, Options
 from messages.parts import Detail, View
 from prompts.schemas import check_schema
 
-Group = Literal["Model", "Remote", "Reply", "Drawing", "Media", "Limits", "Server"]
+Group = Literal["Model", "Remote", "Reply", "Drawing", "Media", "Limits", "Server", "Hosting"]
 _LIMITS = Limits()
+SPACE_STORAGE = Path("/data")
+"""Where a Space's lasting storage is mounted, if it has any."""
+HOSTED: dict[str, Any] = {
+    **{"max_file_mb": 50, "max_megapixels": 100, "max_duration": 600, "max_pages": 200, "max_files": 12},
+    **{"max_archive_mb": 200, "storage_mb": 200, "total_storage_mb": 10_000, "max_reply_tokens": 4096},
+    **{"turns_per_minute": 12, "total_turns_per_minute": 240, "max_queue": 32, "expire_hours": 72, "grace_seconds": 30},
+}
+"""The defaults of a server that others can reach."""
 
 
 def _option(group: Group, default: Any, description: str, **bounds: Any) -> Any:
@@ -84,7 +93,9 @@ class Settings(BaseSettings):
     max_pages: int = _option("Limits", _LIMITS.pages, "Most pages in a document.", ge=1)
     max_files: int = _option("Limits", _LIMITS.files, "Most files in one message.", ge=1)
 
-    host: str = _option("Server", "127.0.0.1", "The address to listen on.")
+    max_archive_mb: float = _option("Limits", 20_000, "Largest archive to import, unpacked.", gt=0)
+
+    host: str = _option("Server", "127.0.0.1", "The address to listen on. On a Space, 0.0.0.0.")
     port: int | None = _option("Server", None, "By default the first free one from 7860.", ge=1, le=65535)
     data_dir: Path | None = _option("Server", None, "Where conversations are kept. By default your user data folder.")
     public_url: str = _option("Server", "", "The address that visitors use, when a reverse proxy is in front.")
@@ -93,6 +104,23 @@ class Settings(BaseSettings):
         "Server", [], "A host, or host:port, that /v1 may fetch files from. Repeat it for several."
     )
     max_request_mb: float = _option("Server", 200, "Largest /v1 request, with the files that it names.", gt=0)
+
+    share: bool = _option("Hosting", False, "Also serve at a public gradio.live address, for up to a week.")
+    auth_file: Path | None = _option("Hosting", None, "Requires a login. `peekchat add-user` writes this file.")
+    storage_mb: float = _option("Hosting", 0, "Files and text that one visitor may keep. 0 is no limit.", ge=0)
+    total_storage_mb: float = _option("Hosting", 0, "The same for all visitors together.", ge=0)
+    max_reply_tokens: int = _option("Hosting", 0, "The longest reply that a visitor may ask for. 0 is no limit.", ge=0)
+    turns_per_minute: int = _option(
+        "Hosting", 0, "For one visitor, who may also have only two at once. 0 is no limit.", ge=0
+    )
+    total_turns_per_minute: int = _option("Hosting", 0, "For all visitors together.", ge=0)
+    max_queue: int = _option("Hosting", 256, "Turns that may wait for a model, API calls included.", ge=0)
+    expire_hours: float = _option(
+        "Hosting", 0, "An anonymous conversation's life after its last message. 0 is for ever.", ge=0, le=1e5
+    )
+    grace_seconds: float = _option(
+        "Hosting", 0, "How long a reply goes on after its page has gone. 0 is to its end.", ge=0
+    )
 
     @field_validator("remote", "public_url")
     @classmethod
@@ -114,12 +142,25 @@ class Settings(BaseSettings):
 
     @property
     def data_folder(self) -> Path:
+        if not self.data_dir and on_a_space() and os.access(SPACE_STORAGE, os.W_OK):
+            return SPACE_STORAGE / "peekchat"
         return self.data_dir.expanduser() if self.data_dir else platformdirs.user_data_path("peekchat", appauthor=False)
 
     @property
     def is_private(self) -> bool:
         """Whether only this machine's user can reach the page."""
-        return self.host in ("127.0.0.1", "localhost", "::1") and not self.public_url and not on_a_space()
+        is_exposed = self.share or self.auth_file or self.public_url or on_a_space()
+        return self.host in ("127.0.0.1", "localhost", "::1") and not is_exposed
+
+    @property
+    def on_zero_gpu(self) -> bool:
+        return os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true")
+
+    def for_serving(self) -> "Settings":
+        defaults = ({} if self.is_private else HOSTED) | ({"host": "0.0.0.0"} if on_a_space() else {})
+        return self.model_copy(
+            update={name: one for name, one in defaults.items() if name not in self.model_fields_set}
+        )
 
     @property
     def limits(self) -> Limits:
@@ -134,6 +175,16 @@ class Settings(BaseSettings):
         check_schema(self.json_schema)
         shared = {name for name in Options.__dataclass_fields__ if name in Settings.model_fields}
         return Options(**self.model_dump(include=shared))
+
+    def visitors_options(self, owner: str) -> Options:
+        """Held to the longest reply that the operator allows."""
+        most, options = self.max_reply_tokens, replace(self.options, owner=owner)
+        if most and (self.max_tokens or 0) > most:
+            raise BadInput(f"The reply length here is at most {most:,} tokens. Lower it in the settings.")
+        # The default depends on whether the model thinks, so the limit is spelled out wherever it might be passed.
+        if most and not self.max_tokens and REPLY_TOKENS + self.thinking_budget > most:
+            return replace(options, max_tokens=most if self.thinking else min(most, REPLY_TOKENS))
+        return options
 
 
 def on_a_space() -> bool:

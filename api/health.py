@@ -1,16 +1,23 @@
-"""`GET /healthz`: 200 once a model can answer, 503 until then."""
+"""For whatever watches the server: `GET /healthz`, and `GET /metrics` behind the API key."""
 
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import Request
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from chat.models import Models
+from api import keys
+from chat.service import Chat
 
 
-def routes(models: Models) -> list[Route]:
+def routes(chat: Chat) -> list[Route]:
     async def health(request: Request) -> JSONResponse:
-        status = models.status
+        status = chat.models.status
         state = "ready" if status.loaded else "failed" if status.error and not status.loading else "loading"
         return JSONResponse({"status": state}, 200 if status.loaded else 503)
 
-    return [Route("/healthz", health)]
+    async def metrics(request: Request) -> Response:
+        if refusal := keys.refusal(request, chat.settings):
+            return JSONResponse({"error": refusal}, 401, {"www-authenticate": "Bearer"})
+        return Response(generate_latest(chat.meter.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    return [Route("/healthz", health), Route("/metrics", metrics)]

@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Awaitable, Callable
+from dataclasses import asdict
 
 import anyio
 from pydantic import TypeAdapter
@@ -11,12 +12,16 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Route
 
+from api.bodies import save_body
 from api.visitors import owner_of
 from chat import foresight
+from chat.exports import archive
+from chat.hosting import publishing
+from chat.hosting.discretion import discreet
 from chat.library import tidy_name
 from chat.service import Chat
 from media import playback
-from messages.errors import BadInput, NotFound, PeekError
+from messages.errors import BadInput, Busy, NotFound, PeekError
 from messages.parts import Attachment, Media, View
 
 PREFIX = "/gradio_api/peekchat/media"
@@ -26,13 +31,13 @@ _VIEW = TypeAdapter(View)
 Handler = Callable[[Request], Awaitable[Response]]
 
 
-def _explained(handler: Handler) -> Handler:
+def _explained(chat: Chat, handler: Handler) -> Handler:
     async def guarded(request: Request) -> Response:
         try:
             return await handler(request)
         except PeekError as error:
-            status = 404 if isinstance(error, NotFound) else 400 if isinstance(error, BadInput) else 500
-            return JSONResponse({"error": str(error)}, status)
+            status = {"missing": 404, "input": 400, "busy": 429}.get(error.cause, 500)
+            return JSONResponse({"error": discreet(str(error), chat.settings)}, status)
         except ClientDisconnect:
             return Response(status_code=400)
 
@@ -51,25 +56,58 @@ def _number(request: Request, name: str, default: float, least: float, most: flo
 
 def routes(chat: Chat) -> list[Route]:
     library = chat.library
+    # Their own threads, so that a page of thumbnails never holds up a Stop.
+    decoding, converting, importing = map(anyio.CapacityLimiter, (8, 8, 1))
 
     async def upload(request: Request) -> Response:
-        owner, name = owner_of(request.cookies), tidy_name(request.query_params.get("name", ""))
-        if (declared := request.headers.get("content-length", "")).isdecimal():
-            library.limits.check_bytes(name, int(declared))
-        with library.scratch() as path:
-            size = 0
-            async with await anyio.open_file(path, "wb") as out:
-                async for chunk in request.stream():
-                    library.limits.check_bytes(name, size := size + len(chunk))
-                    await out.write(chunk)
+        owner, name = owner_of(request.scope), tidy_name(request.query_params.get("name", ""))
+        with library.scratch() as path, chat.storage.receiving(owner) as hold:
+
+            def check(size: int) -> None:
+                library.limits.check_bytes(name, size)
+                try:
+                    hold(size)
+                except Busy:
+                    library.drop_discarded(owner)
+                    hold(size)
+
+            await save_body(request, path, check)
             file = await run_in_threadpool(library.add, owner, path, name)
         return JSONResponse(file.public)
 
-    def of_file(respond: Callable[[Request, Attachment], Response]) -> Handler:
-        def owned(request: Request) -> Response:
-            return respond(request, library.get(owner_of(request.cookies), request.path_params["id"]))
+    async def import_archive(request: Request) -> Response:
+        owner, most = owner_of(request.scope), chat.settings.max_archive_mb
+        with library.scratch() as path:
+            with chat.storage.receiving(owner) as hold:
 
-        return _explained(lambda request: run_in_threadpool(owned, request))
+                def check(size: int) -> None:
+                    if size > most * 1e6:
+                        raise BadInput(f"The archive is over {most:g} MB. Raise --max-archive-mb.")
+                    hold(size)
+
+                await save_body(request, path, check)
+            return JSONResponse(
+                asdict(await anyio.to_thread.run_sync(archive.read, chat, owner, path, limiter=importing))
+            )
+
+    def of_file(respond: Callable[[Request, Attachment], Response]) -> Handler:
+        def found(request: Request) -> Response:
+            id, token = request.path_params["id"], request.path_params.get("token")
+            if token is None:
+                return respond(request, library.get(owner_of(request.scope), id))
+            file = publishing.file(chat, token, id)
+            if respond is download and file.kind not in ("document", "text"):
+                raise NotFound("That file is not here.")
+            response = respond(request, file)
+            response.headers["cache-control"] = "no-store"  # the link may be revoked
+            return response
+
+        return _explained(
+            chat,
+            lambda request: anyio.to_thread.run_sync(
+                found, request, limiter=converting if respond is play else decoding
+            ),
+        )
 
     def preview(request: Request, file: Attachment) -> Response:
         side = int(_number(request, "side", 512, 32, 4096))
@@ -96,6 +134,8 @@ def routes(chat: Chat) -> list[Route]:
         return Response(png.getvalue(), headers=_HEADERS, media_type="image/png")
 
     return [
-        Route(PREFIX, _explained(upload), methods=["POST"]),
+        Route(PREFIX, _explained(chat, upload), methods=["POST"]),
+        Route("/gradio_api/peekchat/import", _explained(chat, import_archive), methods=["POST"]),
+        *(Route(f"/shared/{{token}}/{{id}}/{one.__name__}", of_file(one)) for one in (preview, play, download)),
         *(Route(f"{PREFIX}/{{id}}/{one.__name__}", of_file(one)) for one in (preview, play, download, pixels)),
     ]

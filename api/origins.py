@@ -38,8 +38,8 @@ class Origins:
         await (JSONResponse({"error": error}, 403) if refusal else self._app)(scope, receive, send)
 
     def _refusal(self, scope: Scope) -> str:
-        headers, path = Headers(scope=scope), scope["path"].removeprefix(scope.get("root_path", ""))
-        if path == "/healthz" or (path.startswith("/v1/") and self._settings.api_key):
+        headers, path = Headers(scope=scope), scope["path"]
+        if path == "/healthz" or (path.startswith(("/v1/", "/metrics")) and self._settings.api_key):
             return ""  # a browser never adds the key by itself
         if self._settings.is_private and not _names_this_machine(headers.get("host", "")):
             return "This peekchat serves only localhost. Behind a proxy, start it with --public-url."

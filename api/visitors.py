@@ -1,52 +1,82 @@
-"""Tells visitors apart by a cookie, and sets the page's content policy."""
+"""Says whose each request is: a user who has logged in, the machine's user, or a browser with a cookie."""
 
 import hashlib
+import hmac
 import secrets
-from collections.abc import Mapping
+from contextlib import nullcontext
 
 from starlette.datastructures import MutableHeaders
-from starlette.requests import HTTPConnection
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from api.cookies import Cookies
+from api.login import Login
+from chat.hosting.janitor import Janitor
 from messages.errors import BadInput
+from messages.owners import GUEST, MACHINE_USER, VISITOR
+from settings import Settings
 
 COOKIE = "peekchat_visitor"
-_LIFETIME = 400 * 24 * 3600
-"""The longest that browsers allow. Each visit renews it."""
+_OWNER = "peekchat.owner"
 # Whatever a model writes, the page loads nothing from elsewhere.
 _POLICY = "img-src 'self' data: blob:; media-src 'self' blob:; font-src 'self' data:; object-src 'none'"
+_NO_LOGIN = ("/healthz", "/metrics", "/gradio_api/startup-events")
+"""These and /v1 are for programs, which have the API key. Gradio calls the last itself as it starts."""
 
 
-def _token(cookies: Mapping[str, str]) -> str | None:
-    token = cookies.get(COOKIE, "")
-    return token if len(token) == 48 and token.isascii() and token.isalnum() else None
-
-
-def owner_of(cookies: Mapping[str, str]) -> str:
-    """The store holds a hash, so a copy of the database opens nobody's conversations in a browser."""
-    token = _token(cookies)
-    if token is None:
+def owner_of(scope: Scope) -> str:
+    if not scope.get(_OWNER):
         raise BadInput("peekchat needs its cookie to keep your conversation. Allow cookies, and reload the page.")
-    return "visitor:" + hashlib.sha256(token.encode()).hexdigest()
+    return str(scope[_OWNER])
+
+
+def _token(request: Request) -> str | None:
+    token = request.cookies.get(COOKIE, "")
+    return token if len(token) == 48 and token.isascii() and token.isalnum() else None
 
 
 class Visitors:
     """Plain ASGI, as Starlette's own middleware base would buffer streams."""
 
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+    def __init__(self, app: ASGIApp, settings: Settings, cookies: Cookies, janitor: Janitor) -> None:
+        self._app, self._settings, self._cookies, self._janitor = app, settings, cookies, janitor
+        self._login = Login(settings.auth_file, cookies) if settings.auth_file else None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["path"] in _NO_LOGIN or scope["path"].startswith("/v1/"):
+            return await self._app(scope, receive, send)
+        request = Request(scope, receive)
+        scope[_OWNER] = owner = self._login.user(request) if self._login else self._browser(request)
+        if response := await self._login.intercept(request, owner) if self._login else self._claim(request):
+            return await response(scope, receive, send)
+
         async def with_cookie(message: Message) -> None:
             if message["type"] == "http.response.start":
-                request, headers = HTTPConnection(scope), MutableHeaders(scope=message)
-                secure = request.headers.get("x-forwarded-proto", request.url.scheme) == "https"
-                # Only a partitioned cookie comes back from inside another site's frame, as on a Space.
-                site = "SameSite=None; Secure; Partitioned" if secure else "SameSite=Lax"
-                token = _token(request.cookies) or secrets.token_hex(24)
-                headers.append("set-cookie", f"{COOKIE}={token}; Path=/; HttpOnly; Max-Age={_LIFETIME}; {site}")
+                headers = MutableHeaders(scope=message)
+                headers.append(
+                    "set-cookie", self._cookies.header(request, COOKIE, _token(request) or secrets.token_hex(24))
+                )
                 headers["content-security-policy"] = _POLICY
+                headers["cache-control"] = "no-store"  # a shared cache would hand one cookie to everyone
             await send(message)
 
-        is_page = scope["type"] == "http" and scope["path"].removeprefix(scope.get("root_path", "")) in ("", "/")
-        await self._app(scope, receive, with_cookie if is_page else send)
+        with self._janitor.visiting(owner) if owner else nullcontext():
+            return await self._app(scope, receive, with_cookie if scope["path"] == "/" else send)
+
+    def _browser(self, request: Request) -> str | None:
+        """The store holds a hash, so a copy of the database opens nobody's conversations in a browser."""
+        if self._is_machine_key(request.cookies.get(self._cookies.machine_cookie, "")):
+            return MACHINE_USER
+        token = _token(request)
+        return token and (VISITOR if self._settings.is_private else GUEST) + hashlib.sha256(token.encode()).hexdigest()
+
+    def _is_machine_key(self, given: str) -> bool:
+        return hmac.compare_digest(given.encode(errors="replace"), self._cookies.machine_key.encode())
+
+    def _claim(self, request: Request) -> Response | None:
+        """The link in the terminal. The redirect takes the key out of the address bar."""
+        if request.scope["path"] != "/" or not self._is_machine_key(request.query_params.get("key", "")):
+            return None
+        cookie = self._cookies.header(request, self._cookies.machine_cookie, self._cookies.machine_key)
+        return RedirectResponse("./", 303, {"set-cookie": cookie})

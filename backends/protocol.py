@@ -41,6 +41,9 @@ class Backend(Protocol):
     def load(self, report: Report) -> str:
         """Returns where and how the model now runs."""
 
+    def fits(self) -> bool:
+        """Whether it would load as it is best run, in the memory that is free now."""
+
     def unload(self) -> None: ...
 
     def plan(self, message: Message) -> tuple[Seen, ...]:

@@ -121,7 +121,9 @@ def llama_cpp_command() -> list[str]:
 
 
 def llama_cpp() -> Any:
-    return _server(llama_cpp_command(), "health")
+    from backends.local import threads
+
+    return _server([*llama_cpp_command(), "--threads", str(threads.usable())], "health")
 
 
 @cache
@@ -157,26 +159,20 @@ def _stock_ask(turns: Turns, most: int) -> Timed:
     import transformers
 
     (model, processor), asked = _stock_model(), time.perf_counter()
-    messages, videos = [], {}
+    messages, files = [], {}
     for at, (file, words) in enumerate(turns):
-        content = [{"type": "video" if _is_video(file) else "image", "path": str(file)}] if file else []
+        content = [{"type": "video" if _is_video(file) else "image"}] if file else []
         messages.append(
             {"role": "assistant" if at % 2 else "user", "content": [*content, {"type": "text", "text": words}]}
         )
         if file and _is_video(file):  # its own choice of decoder is a package that we do not install
-            frames, metadata = transformers.video_utils.load_video(
-                str(file), backend="pyav", sample_indices_fn=processor.video_processor.sample_frames
-            )
-            content[0] = {"type": "video", "video": frames}
-            videos = {"video_metadata": [metadata], "do_sample_frames": False}
-    inputs = processor.apply_chat_template(
-        messages,
-        add_generation_prompt=True,
-        tokenize=True,
-        return_dict=True,
-        return_tensors="pt",
-        processor_kwargs=videos,
-    )
+            sample = processor.video_processor.sample_frames
+            frames, metadata = transformers.video_utils.load_video(str(file), backend="pyav", sample_indices_fn=sample)
+            files = {"videos": [frames], "video_metadata": [metadata], "do_sample_frames": False}
+        elif file:
+            files.setdefault("images", [[]])[0].append(transformers.image_utils.load_image(str(file)))
+    text = processor.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
+    inputs = processor(text=[text], **files, return_tensors="pt")
     streamer, arrivals = (
         transformers.TextIteratorStreamer(processor.tokenizer, skip_prompt=True, skip_special_tokens=True),
         [],

@@ -17,6 +17,7 @@ TARGETS = (
     ("large picture", "llama.cpp", 1.7, 1),
     ("last follow-up", "llama.cpp", 3, 1.5),
     ("tokens/s", "llama.cpp", 0.9, 0.9),
+    ("tokens/s, no picture", "llama.cpp", 0.9, 0.9),
     ("peak GB", "stock", 1, 1),
 )
 
@@ -36,6 +37,9 @@ def hold(name: str, contender: contenders.Contender, large: Path) -> dict[str, f
     waits = [one.first_token for one in replies]
     found = dict(zip(TURNS, waits, strict=True)) | {"tokens/s": rate, "whole": sum(waits) + len(asked) * TOKENS / rate}
     found |= {"peak GB": report.memory(contender.process), "start-up": contender.start_up}
+    # The others' conversations are longer in tokens, which slows their decoding. This one is the same for all.
+    plain = [contender.ask([(None, f"Write a long story about a {one}.")], TOKENS) for one in ("fox", "ship", "king")]
+    found["tokens/s, no picture"] = sum(one.tokens - 1 for one in plain) / sum(one.decoding for one in plain)
     # llama.cpp would cut each frame into 13 tiles.
     video = [(EXAMPLES / "launch-pad.mp4", "Describe this video.")]
     found["video"] = None if name == "llama.cpp" else contender.ask(video, 8).first_token
@@ -71,7 +75,7 @@ def main() -> None:
     report.table(["", *means["peekchat"]], ([name, *found.values()] for name, found in means.items()))
     rows = []
     for what, peer, *targets in (target for target in TARGETS if target[1] in means):
-        ratio = (means[peer][what] / means["peekchat"][what]) ** (-1 if what == "tokens/s" else 1)
+        ratio = (means[peer][what] / means["peekchat"][what]) ** (-1 if what.startswith("tokens/s") else 1)
         target = targets[0 if report.processor_has("avx512_bf16") else 1]
         rows.append([f"{what}, against {peer}", ratio, target, "met" if ratio >= target else "MISSED"])
     report.table(["", "times better", "target", ""], rows)

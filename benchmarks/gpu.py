@@ -83,13 +83,13 @@ def main() -> None:
             backend = loaded(folder, device="auto", precision=precision, decoding="graph", compile=compiled)
             start_up = time.perf_counter() - began
             stock = max(stock_rate(backend, chat) for _ in range(2))
+            if torch.cuda.is_available():
+                torch.cuda.reset_peak_memory_stats()
             rate = max(reply(backend, chat).timings.tokens_per_second for _ in range(3))
             follow_up = reply(backend, [*chat, assistant("A pattern."), user("Go on.")]).timings.first_token
             peak = torch.cuda.max_memory_allocated() / 1e9 if torch.cuda.is_available() else None
             rows.append([precision, backend.decoding, stock, rate, rate / stock, follow_up, peak, start_up])
             backend.unload()
-            if peak:
-                torch.cuda.reset_peak_memory_stats()
     report.table(["", "path", "stock, tokens/s", "peekchat", "ratio", "follow-up, s", "peak GB", "start-up, s"], rows)
 
 

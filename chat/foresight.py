@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from itertools import takewhile
 
 from PIL import Image
 
@@ -27,16 +28,19 @@ class Gauge:
     """For the draft's files."""
 
 
-def gauge(chat: Chat, asking: Asking, draft: Message) -> Gauge | None:
+def gauge(chat: Chat, asking: Asking, draft: Message, replacing: str = "") -> Gauge | None:
     """None until the model's processor has been read. It also starts, or cancels, the warming of the draft."""
+    chat.library.note_draft(asking.owner, [part.attachment for part in draft.media])
     backend, hearing = chat.models.opened(asking.model), chat.turns.hearing
     if backend is None:
         return None
     for part in draft.media:
         check_view(part)
+    chat.library.limits.check_files(len(draft.media))
     if not draft.media:
         chat.warming.cancel(asking.owner)
-    request = request_for(asking, [*chat.branch(asking.owner, asking.conversation), Node(draft)])
+    nodes = takewhile(lambda node: node.id != replacing, chat.branch(asking.owner, asking.conversation, replacing))
+    request = request_for(asking, [*nodes, Node(draft)])
     history = [hearing.recall(backend, message) for message in request.history]
     draft = hearing.recall(backend, draft)
     if not any(message.media for message in history) and not (history and backend.capabilities.keeps_history):

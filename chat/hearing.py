@@ -23,7 +23,11 @@ if TYPE_CHECKING:
 
 class Hearing:
     def __init__(self, settings: Settings, store: Attachments | None = None) -> None:
-        self._name, self._device, self._store = settings.whisper, settings.device, store
+        self._name, self._device, self._store = (
+            settings.whisper,
+            "cpu" if settings.on_zero_gpu else settings.device,
+            store,
+        )
         self._asked_for = "whisper" in settings.model_fields_set
         self._busy, self._noting = threading.Lock(), threading.Lock()
         self._recent = LRUCache[Sound, tuple[Speech, ...]](256)

@@ -4,13 +4,15 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
+from chat.hosting.admission import Place
 from chat.turn import Request, Turns
 from messages import events
 from messages.errors import PeekError
 from messages.parts import Media, Message, Text
-from messages.reply import Reply
+from messages.reply import Reply, Status
 from store.conversations import Conversations, Node
 
 log = logging.getLogger(__name__)
@@ -19,34 +21,43 @@ _SAVE_EVERY = 1.0
 
 
 class Job:
-    def __init__(self, node: Node, reply: Reply, store: Conversations, keep_picture: Callable[[bytes], Media]) -> None:
+    def __init__(
+        self, node: Node, reply: Reply, store: Conversations, keep_picture: Callable[[bytes], Media], place: Place
+    ) -> None:
         self.node, self._reply = node, reply
         """The reply as it stands."""
         self._store, self._keep_picture = store, keep_picture
-        self._stopped, self._changing = threading.Event(), threading.Lock()
+        self._place, self._stopped, self._changing = place, place.stopped, threading.Lock()
         self._saved_at = time.monotonic()
-        self._thread: threading.Thread | None = None
+        self.unsaved = False
+        """It has ended, but the store could not be told. Until it can, this is the only true copy."""
 
     @property
     def running(self) -> bool:
         return self.node.reply is not None and self.node.reply.status == "running"
 
     def start(self, turns: Turns, request: Request) -> None:
-        self._thread = threading.Thread(
-            target=turns.run_to_the_end, args=(lambda: request, self._record, self._stopped), name="turn", daemon=True
-        )
-        self._thread.start()
+        def run() -> None:
+            with self._place:
+                try:
+                    turns.run_to_the_end(lambda: request, self._record, self._stopped)
+                finally:
+                    self.stop()  # for a turn that was ended through its place
 
-    def stop(self) -> None:
+        threading.Thread(target=run, name="turn", daemon=True).start()
+
+    def stop(self, status: Status = "stopped") -> None:
         """The reply is closed at once, even if the thread is in a download and winds down later."""
         with self._changing:
             self._stopped.set()
             if self.running:
-                self._update(replace(self._reply, status="stopped", progress=None), self.node.message.media)
+                self._update(replace(self._reply, status=status, progress=None), self.node.message.media)
 
-    def wait(self, seconds: float) -> None:
-        if self._thread:
-            self._thread.join(seconds)
+    def save_again(self) -> None:
+        with self._changing, suppress(PeekError):
+            if self.unsaved:
+                self._store.save_reply(self.node)
+                self.unsaved = False
 
     def _record(self, event: events.Event) -> None:
         with self._changing:
@@ -68,6 +79,7 @@ class Job:
                 self._store.save_reply(node)
             except PeekError as error:
                 log.error("%s", error)
+                self.unsaved = True
                 self._stopped.set()
                 node = replace(node, reply=(reply := reply.after(events.Failed(str(error)))))
         self.node, self._reply = node, reply

@@ -3,20 +3,28 @@
 import re
 import threading
 from collections import defaultdict
-from contextlib import AbstractContextManager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
+from cachetools import LRUCache
+
+from chat.hosting.storage import Storage
 from media import playback
 from media.limits import Limits
 from media.probe import probe
-from messages.errors import BadInput
+from messages.errors import BadInput, PeekError
 from messages.parts import Attachment, Media
 from store.attachments import Attachments
 
+_ARRIVING_SECONDS = 20
+"""A newer upload may not have reached its draft yet."""
+
 
 class Library:
-    def __init__(self, store: Attachments, limits: Limits) -> None:
-        self._store, self.limits = store, limits
+    def __init__(self, store: Attachments, limits: Limits, storage: Storage) -> None:
+        self._store, self.limits, self.storage = store, limits, storage
+        self._drafts, self._noting = LRUCache[str, set[str]](10_000), threading.Lock()
         self._converting: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def scratch(self) -> AbstractContextManager[Path]:
@@ -24,6 +32,18 @@ class Library:
 
     def add(self, owner: str, scratch: Path, name: str) -> Attachment:
         return self._store.add(owner, probe(scratch, self.limits, tidy_name(name)))
+
+    def note_draft(self, owner: str, files: Sequence[Attachment]) -> None:
+        with self._noting:
+            self._drafts[owner] = ids = {file.id for file in files}
+        with suppress(PeekError):  # a full disk is no reason to lose the gauge
+            self._store.renew(ids)
+
+    def drop_discarded(self, owner: str) -> None:
+        """Removes the uploads that the owner has taken out of their draft. Until now, an undo could bring them back."""
+        with self._noting:
+            drafted = self._drafts.get(owner, set())
+        self._store.release(set(self._store.uploads_of(owner, _ARRIVING_SECONDS)) - drafted)
 
     def add_drawing(self, owner: str, png: bytes) -> Media:
         with self.scratch() as path:

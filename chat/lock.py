@@ -21,17 +21,21 @@ class FairLock:
         self._clock = itertools.count(1)
         self._waiting: list[_Ticket] = []
         self._places: dict[_Ticket, int] = {}
-        self._last_served = LRUCache[str, int](10_000)
+        self._running = Counter[str]()
+        self._last_ended = LRUCache[str, int](10_000)
 
     @property
     def waiting(self) -> int:
         return len(self._waiting)
 
     def _rank(self) -> None:
-        """Everyone's first turn goes before anyone's second. Within a round, whoever was served longest ago."""
-        rounds, ranks = Counter[str](), {}
+        """Everyone's first turn goes before anyone's second, and a running one counts as a first.
+
+        Within a round it is first come, first served, where nobody has come before their last turn ended.
+        """
+        rounds, ranks = self._running.copy(), {}
         for owner, number in self._waiting:
-            ranks[owner, number] = (rounds[owner], self._last_served.get(owner, 0), number)
+            ranks[owner, number] = (rounds[owner], max(number, self._last_ended.get(owner, 0)))
             rounds[owner] += 1
         self._places = {ticket: place for place, ticket in enumerate(sorted(ranks, key=ranks.__getitem__), 1)}
 
@@ -48,14 +52,19 @@ class FairLock:
                     self._changed.wait(0.2)
                 if stopped.is_set():
                     raise Abandoned
-                self.held, self._last_served[owner] = self.held + 1, next(self._clock)
+                self.held += 1
+                self._running[owner] += 1
             finally:
                 self._waiting.remove(ticket)
                 self._rank()
         try:
             yield
         finally:
-            self._release()
+            with self._changed:
+                self._running -= Counter([owner])
+                self._last_ended[owner] = next(self._clock)
+                self._rank()
+                self._release()
 
     @contextmanager
     def idle_turn(self, stopped: threading.Event) -> Iterator[None]:

@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from backends.protocol import Backend, Report
+from chat.hosting.discretion import discreet
 from chat.lock import FairLock
 from messages.errors import BadInput, EngineError, ModelError, PeekError, first_line
 from messages.events import Progress
@@ -35,7 +36,7 @@ class ModelStatus:
     """Why the last load failed."""
 
 
-def _open_local(name: str, settings: Settings) -> Backend:
+def open_local(name: str, settings: Settings) -> Backend:
     from backends.local.backend import LocalBackend, LocalSettings
 
     return LocalBackend(name, LocalSettings(**settings.model_dump(include=set(LocalSettings.__dataclass_fields__))))
@@ -48,14 +49,15 @@ def _connect(settings: Settings) -> "Engine":
 
 
 class Models:
-    def __init__(self, settings: Settings, opener: Callable[[str, Settings], Backend] = _open_local) -> None:
-        self._settings, self._opener = settings, opener
+    def __init__(self, settings: Settings, opener: Callable[[str, Settings], Backend] = open_local) -> None:
+        self.settings, self._opener = settings, opener
         self.lock = FairLock()
         self.remote_lock = FairLock(settings.remote_concurrency)
         self._engine = _connect(settings) if settings.remote else None
-        self._resident = ""
-        """The local model whose weights are in memory."""
-        self._runs_on: dict[str, str] = {}
+        self._resident: dict[str, str] = {}
+        """The local models whose weights are in memory, and how each runs."""
+        self.has_answered = False
+        """Whether a local model has ever been ready. From then on a caller waits through a switch."""
         self.status = ModelStatus()
         self.why = ""
         """Why the first model was chosen, if the user named none."""
@@ -68,8 +70,8 @@ class Models:
 
     @cached_property
     def first(self) -> str:
-        if self._settings.model:
-            return self._settings.model[0]
+        if self.settings.model:
+            return self.settings.model[0]
         if self._engine:
             if not (served := self._engine.refresh()):
                 raise EngineError(f"The engine at {self._engine.where} serves no model.")
@@ -77,7 +79,7 @@ class Models:
         with self._choosing:
             from backends.local.hardware import detect
 
-            name, reason = detect(self._settings.device).default_model()
+            name, reason = detect(self.settings.device).default_model()
             self.why = f"Using {name}: {reason}. Name another with --model."
             return name
 
@@ -85,13 +87,8 @@ class Models:
     def offered(self) -> list[str]:
         """The operator's models, the engine's, and those that have been named since."""
         return list(
-            dict.fromkeys([*self._settings.model, *(self._engine.listed if self._engine else ()), *self._opened])
+            dict.fromkeys([*self.settings.model, *(self._engine.listed if self._engine else ()), *self._opened])
         )
-
-    @property
-    def has_answered(self) -> bool:
-        """Whether a local model has ever been ready. From then on a caller waits through a switch."""
-        return bool(self._runs_on)
 
     def refresh(self) -> None:
         """Asks the engine what it serves now. If it is down, the last list stands, if there is one."""
@@ -105,7 +102,7 @@ class Models:
     def resolve(self, name: str | None) -> str:
         """The model that a visitor's choice means. Only this machine's own user may name a new one."""
         name = (name or "").strip() or self.status.loaded or self.first
-        if not self._settings.is_private and name not in self.offered and name != self.first:
+        if not self.settings.is_private and name not in self.offered and name != self.first:
             raise BadInput("That model is not offered here.")
         return name
 
@@ -122,7 +119,7 @@ class Models:
 
     def _open(self, name: str) -> Backend:
         """With an engine, a name is local only if it is a folder, or the engine says that it does not serve it."""
-        engine, settings = self._engine, self._settings
+        engine, settings = self._engine, self.settings
         if engine and name not in engine.listed and not os.path.isdir(name):  # noqa: PTH112 (Path raises on long names)
             engine.refresh()
         if not engine or name not in engine.listed:
@@ -132,7 +129,18 @@ class Models:
         return RemoteBackend(name, engine, settings.context, settings.media_tokens)
 
     def can_warm(self, name: str) -> bool:
-        return name == self._resident
+        return name in self._resident and not self.settings.on_zero_gpu
+
+    def is_remote(self, name: str) -> bool:
+        return name in self._opened and self._opened[name].capabilities.remote
+
+    def status_of(self, name: str) -> ModelStatus:
+        """For a page that has chosen this model, which need not be the one that answered last."""
+        status = replace(self.status, error=discreet(self.status.error, self.settings))
+        if status.loading or not name or name == status.loaded:
+            return status
+        idle = "on a remote engine" if self._engine and name in self._engine.listed else "loads with your next message"
+        return replace(status, loaded=name, runs_on=self._resident.get(name, idle))
 
     def lock_for(self, name: str) -> FairLock:
         return self.remote_lock if self.open(name).capabilities.remote else self.lock
@@ -145,32 +153,51 @@ class Models:
                 if not self._selection:  # a stopped turn loads nothing, so nothing else would clear it
                     self.status = replace(self.status, loading=None)
 
-    def load(self, name: str, report: Report) -> None:
-        """The caller must hold `lock_for(name)`."""
-        previous = self._resident
-        if name == previous or self._opened[name].capabilities.remote:
+    def load(self, name: str, report: Report, beside: str = "") -> None:
+        """Frees the other local models, but not `beside` if both fit. The caller must hold `lock_for(name)`."""
+        backend = self._opened[name]
+        if name in self._resident or backend.capabilities.remote:
             if name != self.status.loaded:
-                self.status = ModelStatus(name, self._runs_on.get(name) or self._opened[name].load(report))
-            return None
+                self.status = ModelStatus(name, self._resident.get(name) or backend.load(report))
+            return
+        previous = next(reversed(self._resident), "")
         with self._noting_failure():
-            if previous:
-                self._resident, self.status = "", ModelStatus(loading=Progress(f"Unloading {short_name(previous)}"))
-                self._opened[previous].unload()
-            try:
-                return self._load(name, report)
-            except ModelError as error:
-                failure = str(error)
-            # Out here the error is gone, and with it the traceback's hold on the half-loaded weights.
-            self._fetched.discard(name)
-            self._opened[name].unload()
-            if previous:
-                self._load(previous, report)
-            raise ModelError(failure)
+            self._unload(but=beside)
+            if self._resident and backend.fits() and not self._try_loading(name, report):
+                return
+            self._unload()
+            if failure := self._try_loading(name, report):
+                self._fetched.discard(name)
+                if previous:
+                    self._try_loading(previous, report)
+                raise ModelError(failure)
 
-    def _load(self, name: str, report: Report) -> None:
-        self._runs_on[name] = self._opened[name].load(self._also_to_status(report))
-        self._resident, self.status = name, ModelStatus(name, self._runs_on[name])
-        log.info("%s is ready: %s", name, self.status.runs_on)
+    def load_all(self) -> None:
+        """Every local model on offer, before any turn. ZeroGPU takes the weights over as the page is launched."""
+        for name in reversed(self.settings.model or [self.first]):
+            self.fetch(name, lambda progress: None)
+            if not self.is_remote(name) and (failure := self._try_loading(name, lambda progress: None)):
+                raise ModelError(failure)
+
+    def _unload(self, but: str = "") -> None:
+        for name in [name for name in self._resident if name != but]:
+            self.status = ModelStatus(loading=Progress(f"Unloading {short_name(name)}"))
+            del self._resident[name]
+            self._opened[name].unload()
+
+    def _try_loading(self, name: str, report: Report) -> str:
+        """Returns why it failed, if it did."""
+        try:
+            self._resident[name] = self._opened[name].load(self._also_to_status(report))
+        except ModelError as error:
+            failure = str(error)
+        else:
+            self.status, self.has_answered = ModelStatus(name, self._resident[name]), True
+            log.info("%s is ready: %s", name, self.status.runs_on)
+            return ""
+        # Out here the error is gone, and with it the traceback's hold on the half-loaded weights.
+        self._opened[name].unload()
+        return failure
 
     def select(self, name: str | None) -> None:
         """Starts loading in the background. `status` shows how it goes, and the latest choice wins."""

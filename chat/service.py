@@ -1,12 +1,18 @@
 """What a visitor can do with their conversations. Every id that comes in is checked against its owner."""
 
+import json
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
+from chat import comparing
 from chat.batch.desk import Desk
 from chat.hearing import Hearing
+from chat.hosting.admission import Admission
+from chat.hosting.metering import Meter
+from chat.hosting.storage import Storage
 from chat.jobs import Job
 from chat.library import Library
 from chat.models import Models
@@ -15,13 +21,15 @@ from chat.warming import Warming
 from media.views import check_view
 from messages.errors import BadInput, NotFound
 from messages.events import Cut, Progress, Shown
-from messages.parts import Media, Message, Text
+from messages.parts import Detail, Media, Message, Text
 from messages.reply import Reply
 from settings import Settings
 from store.attachments import Attachments
 from store.batches import BatchRows
 from store.conversations import Conversation, Conversations, Node, new_id
 from store.database import Database
+from store.history import History
+from store.presets import Presets
 
 REMEMBERED = (
     *("system", "temperature", "top_p", "repetition_penalty", "seed", "max_tokens"),
@@ -29,6 +37,7 @@ REMEMBERED = (
 )
 """The settings that a visitor chooses, and that a conversation keeps."""
 _TITLE_LENGTH = 60
+_BLANK = Reply()
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,63 +50,110 @@ class Asking:
     settings: Settings
     draw: bool = False
 
+    @property
+    def remembered(self) -> dict[str, Any]:
+        return self.settings.model_dump(include=set(REMEMBERED))
+
 
 class Chat:
     def __init__(self, settings: Settings, models: Models) -> None:
-        database = Database(settings.data_folder / "peekchat.db")
-        attachments = Attachments(database, settings.data_folder)
-        self.settings, self.models = settings, models
-        self.library = Library(attachments, settings.limits)
-        self.store = Conversations(database, attachments)
-        self.turns = Turns(models, Hearing(settings, attachments))
-        self.batches = Desk(BatchRows(database), self.library, self.turns)
+        self.settings, self.models = (settings := settings.for_serving()), models
+        self.database = Database(settings.data_folder, is_private=settings.is_private)
+        self.attachments = Attachments(self.database, settings.data_folder)
+        self.store = Conversations(self.database, self.attachments)
+        self.history, self.presets = History(self.database, self.store), Presets(self.database)
+        self.meter = Meter(models)
+        self.storage, self.admission = Storage(self.database, settings), Admission(settings, models, self.meter)
+        self.library = Library(self.attachments, settings.limits, self.storage)
+        self.turns = Turns(models, Hearing(settings, self.attachments), self.meter)
+        self.batches = Desk(BatchRows(self.database, self.attachments), self.library, self.turns, self.admission)
         self.warming = Warming(models)
         self._jobs: dict[str, Job] = {}
         self._starting = threading.RLock()
 
     # Reading
 
-    def branch(self, owner: str, conversation: str | None) -> list[Node]:
-        """The messages on show, with a reply in progress as it stands."""
+    def branch(self, owner: str, conversation: str | None, through: str | None = None) -> list[Node]:
+        """The messages on show, or those `through` another. A reply in progress is as it stands."""
         if conversation is None:
             return []
-        job = self.job(owner, conversation)
-        nodes = self.store.branch(self.store.get(owner, conversation))
-        if job and nodes[-1].id == job.node.id:
-            nodes[-1] = replace(job.node, siblings=nodes[-1].siblings)
-        return nodes
+        job = self._jobs.get(conversation)
+        newer = job.node if job and (job.running or job.unsaved) else None
+        nodes = self.store.branch(self.store.get(owner, conversation), through)
+        return [
+            replace(one, message=newer.message, reply=newer.reply) if newer and one.id == newer.id else one
+            for one in nodes
+        ]
 
     def job(self, owner: str, conversation: str) -> Job | None:
         job = self._jobs.get(self.store.get(owner, conversation).id)
         return job if job and job.running else None
 
     def shown(self, owner: str, conversation: str, reply: str) -> tuple[Node, Shown | None]:
-        nodes = self.branch(owner, conversation)
-        node = nodes[_place(nodes, reply)]
+        node = self._up_to(owner, conversation, reply)[-1]
         return node, self.store.shown(node)
+
+    def _up_to(self, owner: str, conversation: str | None, message: str) -> list[Node]:
+        nodes = self.branch(owner, conversation, message)
+        return nodes[: _place(nodes, message) + 1]
 
     # Writing. Each returns the conversation's id.
 
-    def send(self, asking: Asking, message: Message) -> str:
+    def send(self, asking: Asking, message: Message, after: str = "") -> str:
+        """`after` is the last message that the sender has on show. Another tab may have moved on from it."""
         self.check(message)
         self.warming.sent(asking.owner, message)
         with self._starting:
-            return self._answer(asking, self.branch(asking.owner, asking.conversation), [Node(message)])
+            where = (asking.owner, asking.conversation)
+            nodes = self._up_to(*where, after) if after and asking.conversation else self.branch(*where)
+            if nodes and not nodes[-1].reply:
+                raise BadInput("A message has to follow a reply.")
+            return self._answer(asking, nodes, [Node(message)])
 
     def retry(self, asking: Asking, reply: str, *, carry_on: bool = False) -> str:
         """Adds a sibling. With `carry_on`, it starts with the text that this reply had reached."""
         with self._starting:
-            nodes = self.branch(asking.owner, asking.conversation)
-            at = _place(nodes, reply)
-            old = nodes[at].reply
-            if old is None:
-                raise BadInput("Only a reply can be tried again.")
-            return self._answer(replace(asking, draw=old.drawn), nodes[:at], [], old if carry_on else None)
+            *nodes, node = self._up_to(asking.owner, asking.conversation, reply)
+            old = _reply_of(node)
+            start = (
+                Reply(detail=old.detail, text=old.text, reasoning=old.reasoning)
+                if carry_on and old.text
+                else Reply(detail=old.detail)
+            )
+            return self._answer(replace(asking, draw=old.drawn), nodes, [], start)
+
+    def compare(self, asking: Asking, reply: str, base: dict[str, Any]) -> str:
+        """Answers the same question as `asking` says. `base` holds the settings that it departs from."""
+        with self._starting:
+            *nodes, node = self._up_to(asking.owner, asking.conversation, reply)
+            old, base = _reply_of(node), comparing.settings_of(node, base, reverted=True)
+            first = _reply_of(node.rivals[0]) if node.rivals else old
+            detail = asking.settings.detail if asking.settings.detail != base["detail"] else first.detail
+            start = Reply(
+                compares=old.compares or node.id, changes=comparing.changes(base, asking.remembered), detail=detail
+            )
+            return self._answer(replace(asking, draw=old.drawn), nodes, [], start, beside=old.model)
+
+    def edit(self, asking: Asking, id: str, message: Message) -> str:
+        """Adds a sibling: a question, which is answered, or a reply in the user's words."""
+        self.check(message)
+        with self._starting:
+            *nodes, node = self._up_to(asking.owner, asking.conversation, id)
+            if node.reply is None:
+                self.warming.sent(asking.owner, message)
+                return self._answer(asking, nodes, [Node(message)])
+            if message.media:
+                raise BadInput("A reply cannot have files.")
+            old = node.reply
+            reply = Reply(
+                old.model, "stop", message.text, edited=True, structured=old.structured, cut=old.cut, detail=old.detail
+            )
+            return self._grow(asking, nodes, [Node(Message("assistant", (Text(reply.text),)), reply)])
 
     def revise(self, asking: Asking, message: str, index: int, part: Media | None) -> str:
         """Changes or removes the message's `index`th file on a new branch, and asks the last question again."""
         with self._starting:
-            nodes = self.branch(asking.owner, asking.conversation)
+            nodes = self.branch(asking.owner, asking.conversation, message)
             at = _place(nodes, message)
             old = nodes[at].message
             places = [place for place, one in enumerate(old.parts) if isinstance(one, Media)]
@@ -105,32 +161,61 @@ class Chat:
                 raise NotFound("That file is not in the message.")
             parts = (*old.parts[: places[index]], *([part] if part else []), *old.parts[places[index] + 1 :])
             self.check(revised := Message("user", parts))
-            # What had to be cut on the old branch may fit on this one.
+            # What had to be cut on the old branch may fit on this one, and the new view must not be overruled.
             copies = [
-                replace(node, id=new_id(), copy_of=node.id, reply=node.reply and replace(node.reply, cut=Cut()))
+                replace(
+                    node,
+                    id=new_id(),
+                    copy_of=node.id,
+                    reply=node.reply and replace(node.reply, cut=Cut(), detail=None, compares=""),
+                )
                 for node in nodes[at + 1 : -1]
             ]
             return self._answer(asking, nodes[:at], [Node(revised), *copies])
 
-    def switch(self, owner: str, conversation: str, message: str) -> None:
+    def record(self, asking: Asking, message: Message, reply: Reply) -> str:
+        """Adds a turn that has already been answered."""
+        with self._starting, self.database.transaction():
+            node = Node(Message("assistant", (Text(reply.text),)), reply)
+            id = self._grow(asking, self.branch(asking.owner, asking.conversation), [Node(message), node])
+            self.store.save_shown(node.id, Shown(reply.seen, reply.prompt, self.models.is_remote(reply.model)))
+            return id
+
+    def switch(self, owner: str, conversation: str, message: str) -> bool:
+        """Going on from one of two compared replies also takes up its model and settings. Says whether it did."""
         with self._starting:
             self._check_idle(owner, conversation)
-            self.store.show(self.store.get(owner, conversation), message)
+            stored, nodes = self.store.get(owner, conversation), self.branch(owner, conversation, message)
+            node = nodes[_place(nodes, message)]
+            settings = comparing.settings_of(node, stored.settings) if node.rivals else stored.settings
+            self.store.show(replace(stored, leaf=nodes[-1].id, settings=settings))
+            return bool(node.rivals)
 
     def stop(self, owner: str, conversation: str) -> None:
         if job := self.job(owner, conversation):
             job.stop()
 
+    def delete(self, owner: str, conversation: str) -> None:
+        self.discard(self.store.get(owner, conversation).id)
+
+    def discard(self, conversation: str) -> None:
+        with self._starting:
+            if job := self._jobs.get(conversation):
+                job.stop()
+            self.store.delete(conversation)
+
+    def save_unsaved(self) -> None:
+        for job in list(self._jobs.values()):
+            job.save_again()
+
     def close(self) -> None:
         """Keeps the replies in progress as far as they have got."""
         self.warming.close()
-        for owner in list(self.batches.runs):
-            self.batches.stop(owner)
+        self.batches.close()
         jobs = list(self._jobs.values())
         for job in jobs:
-            job.stop()
-        for job in jobs:
-            job.wait(2)
+            job.stop("interrupted")
+        self.admission.stop_all(wait=2)
 
     def check(self, message: Message) -> None:
         if not message.media and not message.text.strip():
@@ -143,54 +228,86 @@ class Chat:
         if conversation and self.job(owner, conversation):
             raise BadInput("A reply is still being written. Wait for it, or press Stop.")
 
-    def _answer(self, asking: Asking, kept: list[Node], new: list[Node], carried: Reply | None = None) -> str:
+    def _grow(self, asking: Asking, kept: list[Node], new: list[Node]) -> str:
         self._check_idle(asking.owner, asking.conversation)
-        request = request_for(asking, [*kept, *new])
-        if carried:
-            request = replace(request, options=replace(request.options, prefill=carried.text))
-        reply = Reply(
-            model=asking.model,
-            text="" if asking.draw else request.options.prefill,
-            reasoning=carried.reasoning if carried and carried.text else "",
-            drawn=asking.draw,
-            structured=bool(request.options.json_schema),
-            cut=request.cut,
-            progress=Progress("Preparing"),
-        )
-        node = Node(Message("assistant", (Text(reply.text),)), reply)
+        self.save_unsaved()
+        settings = asking.remembered | {"model": asking.model}
+        self.storage.check(asking.owner, len(json.dumps([settings, *(node.message.text for node in new)])))
         if asking.conversation:
             conversation = self.store.get(asking.owner, asking.conversation)
         else:
             conversation = Conversation(new_id(), asking.owner, _title(new[0].message))
-        conversation = replace(conversation, settings=asking.settings.model_dump(include=set(REMEMBERED)))
-        self.store.grow(conversation, kept[-1].id if kept else None, [*new, node])
-        job = Job(node, reply, self.store, partial(self.library.add_drawing, asking.owner))
-        self._jobs = {id: one for id, one in self._jobs.items() if one.running} | {conversation.id: job}
-        job.start(self.turns, request)
+        conversation = replace(conversation, settings=settings, expires=self.storage.expiry(asking.owner))
+        self.store.grow(conversation, kept[-1].id if kept else None, new)
+        if conversation.expires:
+            self.presets.renew(asking.owner, conversation.expires)
         return conversation.id
 
+    def _answer(
+        self, asking: Asking, kept: list[Node], new: list[Node], start: Reply = _BLANK, beside: str = ""
+    ) -> str:
+        """`start` holds what the reply is to begin with."""
+        self._check_idle(asking.owner, asking.conversation)
+        request = replace(request_for(asking, [*kept, *new], start.detail), beside=beside)
+        request = replace(request, options=replace(request.options, prefill=start.text or request.options.prefill))
+        reply = replace(
+            start,
+            model=asking.model,
+            text="" if asking.draw else request.options.prefill,
+            drawn=asking.draw,
+            structured=bool(request.options.json_schema) and not asking.draw,
+            cut=request.cut,
+            progress=Progress("Preparing"),
+        )
+        node, place = Node(Message("assistant", (Text(reply.text),)), reply), self.admission.admit(asking.owner)
+        try:
+            conversation = self._grow(asking, kept, [*new, node])
+        except BaseException:
+            place.leave()
+            raise
+        job = Job(node, reply, self.store, partial(self.library.add_drawing, asking.owner), place)
+        self._jobs = {id: one for id, one in self._jobs.items() if one.running or one.unsaved} | {conversation: job}
+        job.start(self.turns, request)
+        return conversation
 
-def request_for(asking: Asking, nodes: Sequence[Node]) -> Request:
-    history = []
-    for node in nodes:
-        if node.reply and node.message.media:
+
+def as_history(nodes: Sequence[Node], detail: Detail | None = None) -> list[Message]:
+    """A reply that was compared at another detail keeps the files before it at that detail. So does `detail`."""
+    history: list[Message] = []
+    for node in reversed(nodes):
+        detail = detail or (node.reply.detail if node.reply else None)
+        parts = (
+            replace(one, view=replace(one.view, detail=detail)) if detail and isinstance(one, Media) else one
+            for one in node.message.parts
+        )
+        message = replace(node.message, parts=tuple(parts))
+        if node.reply and message.media:
             # No model takes a picture in its own turn, so a drawing comes back as if the user had attached it.
-            history += [Message("assistant", (Text("Here is the picture."),)), Message("user", node.message.media)]
-        elif node.message.media or node.message.text:
-            history.append(node.message)
-    options = replace(asking.settings.options, owner=asking.owner, draw=asking.draw)
+            history += [Message("user", message.media), Message("assistant", (Text("Here is the picture."),))]
+        elif message.media or message.text:
+            history.append(message)
+    return history[::-1]
+
+
+def request_for(asking: Asking, nodes: Sequence[Node], detail: Detail | None = None) -> Request:
+    options = replace(asking.settings.visitors_options(asking.owner), draw=asking.draw)
     previous = next((node.reply for node in reversed(nodes) if node.reply), None)
-    return Request(asking.model, history, options, asking.settings.system, previous)
+    return Request(asking.model, as_history(nodes, detail), options, asking.settings.system, previous)
 
 
 def _place(nodes: Sequence[Node], id: str) -> int:
     for at, node in enumerate(nodes):
         if node.id == id:
             return at
-    raise NotFound("That message is not on the branch on show. Reload the page.")
+    raise NotFound("That message is not here. Reload the page.")
+
+
+def _reply_of(node: Node) -> Reply:
+    if node.reply is None:
+        raise BadInput("That is not a reply.")
+    return node.reply
 
 
 def _title(message: Message) -> str:
-    words = "".join(part.text if isinstance(part, Text) else f" {part.attachment.name} " for part in message.parts)
-    title = " ".join((message.text if len(message.media) == 1 and message.text.strip() else words).split())
+    title = " ".join((message.text if len(message.media) == 1 and message.text.strip() else message.words).split())
     return title if len(title) <= _TITLE_LENGTH else title[: _TITLE_LENGTH - 1] + "…"

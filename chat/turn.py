@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from backends.protocol import Backend
 from chat.fitting import Fitted, check_length, fit, losses
 from chat.hearing import Hearing
+from chat.hosting.discretion import discreet
+from chat.hosting.metering import Meter, Reading
 from chat.models import Models
 from media.stopping import check_stop, stop_flag
 from messages import events
@@ -34,6 +36,8 @@ class Request:
     system: str = ""
     previous: Reply | None = None
     """The last reply on this branch, whose cut is kept."""
+    beside: str = ""
+    """A model that stays loaded, if there is room for both."""
     may_cut: bool = True
     """Whether the oldest files and messages give way when the context is full. Otherwise the turn fails."""
 
@@ -62,8 +66,8 @@ class Request:
 
 
 class Turns:
-    def __init__(self, models: Models, hearing: Hearing) -> None:
-        self.models, self.hearing = models, hearing
+    def __init__(self, models: Models, hearing: Hearing, meter: Meter | None = None) -> None:
+        self.models, self.hearing, self._meter = models, hearing, meter
 
     def prepare(self, request: Request, emit: Emit, stopped: threading.Event) -> tuple[Backend, Fitted]:
         """Everything that needs no weights, so it can go on while the model answers someone else."""
@@ -101,21 +105,35 @@ class Turns:
         self.models.fetch(request.model, emit)
         lock = self.models.lock_for(request.model)
         with lock.turn(request.options.owner, lambda place: emit(events.Waiting(place)), stopped):
-            self.models.load(request.model, emit)
+            self.models.load(request.model, emit, request.beside)
             _answer_or_cut(backend, request, fitted, emit, stopped)
 
     def run_to_the_end(self, build: Callable[[], Request], emit: Emit, stopped: threading.Event) -> None:
         """For a thread of its own. Unless it is stopped, the last event is Finished or Failed, whatever happens."""
         stop_flag.set(stopped)
+        reading = Reading()
+
+        def told(event: events.Event) -> None:
+            reading.take(event)
+            if isinstance(event, events.Failed):
+                event = replace(event, message=discreet(event.message, self.models.settings))
+            elif isinstance(event, events.Notice):
+                event = events.Notice(discreet(event.text, self.models.settings))
+            emit(event)
+
         try:
-            self.run(build(), emit, stopped)
+            request = build()
+            reading.model, reading.owner = request.model, request.options.owner
+            self.run(request, told, stopped)
         except Abandoned:
             pass
         except PeekError as error:
-            emit(events.Failed(str(error), error.cause))
+            told(events.Failed(str(error), error.cause))
         except Exception as error:
             log.exception("A turn failed")
-            emit(events.Failed(f"The turn failed: {first_line(error)}"))
+            told(events.Failed(f"The turn failed: {first_line(error)}"))
+        if self._meter:
+            self._meter.note(reading)
 
 
 def _answer_or_cut(backend: Backend, request: Request, fitted: Fitted, emit: Emit, stopped: threading.Event) -> None:

@@ -11,10 +11,12 @@ from typer import Argument, Option
 
 from chat.sources import Sources
 from chat.turn import Request, Turns
+from cli import presets
 from cli.flags import with_settings
 from cli.parts import ANY_HOST, from_arguments, from_file, parse_crop
 from cli.terminal import Terminal, start
 from messages.errors import BadInput
+from messages.parts import Text
 from messages.reply import Reply
 from messages.seen import Seen
 from prompts.grounding import marks_as_json
@@ -25,13 +27,14 @@ def _view_option(help: str, **more: Any) -> Any:
     return Option(help=help, rich_help_panel="Media", **more)
 
 
-@with_settings("Model", "Remote", "Reply", "Media", "Limits")
+@with_settings("Model", "Remote", "Reply", "Media", "Limits", "data_dir")
 def ask(
     settings: Settings,
     parts: Annotated[
         list[str] | None, Argument(help="Files, URLs and text, in order. - reads text from stdin.")
     ] = None,
     messages: Annotated[Path | None, Option(help="A JSON file of OpenAI-format messages, instead of parts.")] = None,
+    preset: Annotated[str, Option(help=presets.HELP)] = "",
     as_json: Annotated[bool, Option("--json", help="Print one JSON object when the reply is done.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Print the prompt, without loading weights.")] = False,
     crop: Annotated[str | None, _view_option("A region: left,top,right,bottom as fractions.")] = None,
@@ -43,6 +46,7 @@ def ask(
     soundtrack: Annotated[bool | None, _view_option("Use more of a video's sound, or none.")] = None,
 ) -> int:
     """Ask about files, and stream the reply to stdout."""
+    prompt, settings = presets.apply(preset, settings) if preset else ("", settings)
     if bool(parts) == bool(messages):
         raise BadInput('Give files and text, such as photo.jpg "What is this?", or else --messages FILE.')
     view = replace(settings.view, crop=parse_crop(crop), pages=pages, start=begin, end=end)
@@ -50,6 +54,10 @@ def ask(
     with tempfile.TemporaryDirectory() as scratch:
         sources = Sources(view, settings.limits, Path(scratch), ANY_HOST, Path())
         given = from_file(messages, sources) if messages else [from_arguments(parts or [], sources)]
+        if prompt:
+            given[-1] = replace(
+                given[-1], parts=(*given[-1].parts, Text(f"\n\n{prompt}" if given[-1].text else prompt))
+            )
         request = Request.of_messages("", given, settings.options, settings.system)
         turns, model = start(settings)
         request = replace(request, model=model)

@@ -19,6 +19,7 @@ from chat.batch.records import record
 from chat.batch.running import Task, answers
 from chat.sources import Sources
 from chat.turn import Turns
+from cli import presets
 from cli.flags import with_settings
 from cli.parts import ANY_HOST
 from cli.terminal import start
@@ -28,11 +29,12 @@ from messages.units import counted
 from settings import Settings
 
 
-@with_settings("Model", "Remote", "Reply", "Media", "Limits")
+@with_settings("Model", "Remote", "Reply", "Media", "Limits", "data_dir")
 def batch(
     settings: Settings,
     paths: Annotated[list[str], Argument(help="Files, folders and URLs.")],
     prompt: Annotated[str, Option(help="What to ask of each file.")] = "",
+    preset: Annotated[str, Option(help=presets.HELP)] = "",
     out: Annotated[Path | None, Option(help="A .jsonl or .csv file. A rerun adds what it lacks.")] = None,
     txt: Annotated[bool, Option("--txt", help="Write a .txt beside each file, instead of --out.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Answer every file again.")] = False,
@@ -42,6 +44,9 @@ def batch(
         raise BadInput("Give --out answers.jsonl, --out answers.csv, or --txt for a caption beside each file.")
     if out and out.suffix.lower() not in (".jsonl", ".ndjson", ".csv"):
         raise BadInput(f"{out} must end in .jsonl or .csv. For a .txt beside each file, use --txt.")
+    if preset:
+        ready, settings = presets.apply(preset, settings)
+        prompt = f"{prompt}\n\n{ready}".strip()
     names = find(paths, out)
     turns, model = start(settings)
     task = Task.of(model, prompt, settings)

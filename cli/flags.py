@@ -31,7 +31,13 @@ def metavar(field: FieldInfo) -> str:
 
 def default_text(field: FieldInfo) -> str:
     value = field.default
-    return f"{value:g}" if isinstance(value, float) else "" if value in (None, "", [], False) else str(value)
+    return (
+        f"{value:g}"
+        if isinstance(value, float)
+        else ""
+        if value is None or value is False or value == []
+        else str(value)
+    )
 
 
 def _parameters(names: list[str]) -> Iterator[inspect.Parameter]:

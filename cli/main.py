@@ -8,8 +8,10 @@ from collections.abc import Sequence
 
 import typer
 
+from cli.add_user import add_user
 from cli.ask import ask
 from cli.batch import batch
+from cli.deploy import deploy
 from cli.doctor import doctor
 from cli.draw import draw
 from cli.inspect import inspect
@@ -22,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (serve, ask, batch, draw, inspect, doctor):
+for command in (serve, ask, batch, draw, inspect, doctor, add_user, deploy):
     app.command()(command)
 
 

@@ -1,69 +1,123 @@
 """`peekchat serve`: the page and the routes, on one port."""
 
 import logging
+import os
 import signal
+import sys
 import threading
+from dataclasses import dataclass
 
-from chat.models import Models
+from chat.hosting import zero_gpu
+from chat.hosting.janitor import Janitor
+from chat.models import Models, open_local
 from chat.service import Chat
 from cli.flags import with_settings
 from messages.errors import BadInput
 from settings import Settings
 
+_MOST_EVENTS = 1000
+"""Gradio streams 40 at once by default, and under ZeroGPU lets one wait."""
 
-def launch(chat: Chat) -> str:
-    """Starts serving in the background, and returns the page's address."""
+
+@dataclass(frozen=True, slots=True)
+class Addresses:
+    local: str
+    shared: str | None
+    history: str
+    """Gives a browser all of this machine's conversations."""
+
+
+def launch(chat: Chat) -> Addresses:
+    """Starts serving in the background."""
     from starlette.middleware import Middleware
 
-    from api import health, media
+    from api import health, media, passwords
+    from api.cookies import Cookies
+    from api.gradio_gate import GradioGate
     from api.openai import routes as openai
     from api.origins import Origins
+    from api.prefix import Prefix
     from api.visitors import Visitors, owner_of
     from ui import page
 
-    settings = chat.settings
+    settings, cookies, janitor = chat.settings, Cookies(chat.settings), Janitor(chat)
+    if settings.auth_file and not passwords.read(settings.auth_file.expanduser()):
+        raise BadInput(f"{settings.auth_file} has no users. Add one with `peekchat add-user`.")
+    layers = [
+        Middleware(Prefix, settings),
+        Middleware(Origins, settings),
+        Middleware(Visitors, settings, cookies, janitor),
+    ]
     try:
-        _, address, _ = page.build(chat, owner_of).launch(
-            server_name=f"[{settings.host}]" if ":" in settings.host else settings.host,
-            server_port=settings.port,
-            app_kwargs={
-                "routes": [
-                    *health.routes(chat.models),
-                    *media.routes(chat),
-                    *openai.routes(chat),
-                    *page.routes(chat, owner_of),
-                ],
-                "middleware": [Middleware(Origins, settings), Middleware(Visitors)],
-                "openapi_url": None,
-            },
-            prevent_thread_lock=True,
-            quiet=True,
-            share=False,
-            ssr_mode=False,  # with it, Node answers our routes with the page
-            run_history=False,  # it would copy messages into the browser's storage
-            enable_monitoring=False,
-            footer_links=[],
-            max_file_size=1,  # files come by our own route, so Gradio's is as good as shut
-            **page.appearance(),
+        _, local, shared = (
+            page.build(chat, owner_of)
+            .queue(max_size=_MOST_EVENTS)
+            .launch(
+                server_name=f"[{settings.host}]" if ":" in settings.host else settings.host,
+                server_port=settings.port,
+                root_path=settings.public_url or None,
+                app_kwargs={
+                    "routes": [
+                        *health.routes(chat),
+                        *media.routes(chat),
+                        *openai.routes(chat),
+                        *page.routes(chat, owner_of),
+                    ],
+                    "middleware": [*layers, Middleware(GradioGate)],
+                    "openapi_url": None,
+                },
+                prevent_thread_lock=True,
+                quiet=True,
+                share=settings.share,
+                max_threads=_MOST_EVENTS,
+                ssr_mode=False,  # with it, Node answers our routes with the page
+                run_history=False,  # it would copy messages into the browser's storage
+                enable_monitoring=False,
+                footer_links=[],
+                **page.appearance(),
+            )
         )
     except OSError as error:
         where = f"{settings.host}:{settings.port or '7860 and up'}"
         raise BadInput(f"Cannot listen on {where}. It may be in use; choose another --port or --host.") from error
-    return str(address)
+    janitor.start()
+    return Addresses(local, shared, f"{local}?key={cookies.machine_key}")
 
 
-@with_settings("Model", "Remote", "Reply", "Drawing", "Media", "Limits", "Server")
+def _models(settings: Settings) -> Models:
+    if not settings.on_zero_gpu:
+        return Models(settings)
+    # There is no GPU at load time to capture a graph on, and a child would have to capture its own at each turn.
+    models = Models(settings.model_copy(update={"decoding": "eager"}), zero_gpu.borrowing(open_local))
+    models.load_all()
+    return models
+
+
+@with_settings("Model", "Remote", "Reply", "Drawing", "Media", "Limits", "Server", "Hosting")
 def serve(settings: Settings) -> None:
     """Serve the chat page and the OpenAI API."""
     for layer in ("chat", "backends"):
         logging.getLogger(layer).setLevel(logging.INFO)
-    chat = Chat(settings, Models(settings))
-    address = launch(chat)
-    chat.models.select(None)
-    print(f"peekchat is at {address}", flush=True)
     ended = threading.Event()
+    chat = Chat(settings, _models(settings))
+    addresses = launch(chat)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: ended.set())
+    chat.models.select(None)
+    print(f"peekchat is at {f'{settings.public_url}/' if settings.public_url else addresses.local}")
+    if settings.share:
+        print(
+            f"Its share link is {addresses.shared}"
+            if addresses.shared
+            else "No share link could be made, so it is only local."
+        )
+    if settings.is_private:
+        print(f"For all of this machine's history, in any browser: {addresses.history}")
+    sys.stdout.flush()
     while not ended.wait(0.5):  # Windows delivers Ctrl-C only between waits
         pass
     chat.close()
+    # Everything is saved. A download or a load cannot be broken off, and must not hold up the exit.
+    leaving = threading.Timer(3, os._exit, [0])
+    leaving.daemon = True
+    leaving.start()

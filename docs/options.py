@@ -4,13 +4,14 @@ from pathlib import Path
 from typing import get_args
 
 from cli.flags import default_text, group_of, metavar
-from settings import Group, Settings, flag
+from settings import HOSTED, Group, Settings, flag
 
 _OPENING = """# Options
 
 Each flag is also a variable: `--max-tokens` is `PEEKCHAT_MAX_TOKENS`. A flag wins over its variable, and
 `PEEKCHAT_MODEL` takes several models separated by commas. For the page, the Reply options and `--detail` are
 the starting values of the settings panel. [commands.md](commands.md) has the flags that belong to one command.
+"Hosted" is any server that [others can reach](hosting.md).
 
 `make fix` writes this page from `settings.py`.
 """
@@ -23,7 +24,8 @@ def options_page() -> str:
         for name, field in Settings.model_fields.items():
             if group_of(field) == group:
                 usage = f"{flag(name)} {metavar(field)}".strip().replace("|", "\\|")
-                page += f"| `{usage}` | {default_text(field)} | {field.description} |\n"
+                default = default_text(field) + (f"; hosted, {HOSTED[name]}" if name in HOSTED else "")
+                page += f"| `{usage}` | {default} | {field.description} |\n"
     return page
 
 

@@ -34,6 +34,10 @@ class Busy(PeekError):
 
     cause = "busy"
 
+    def __init__(self, message: str, seconds: float = 5) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
 
 class ModelError(PeekError):
     """A model that cannot be fetched, loaded or run."""

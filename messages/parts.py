@@ -98,5 +98,10 @@ class Message:
         return "".join(part.text for part in self.parts if isinstance(part, Text))
 
     @property
+    def words(self) -> str:
+        """The text, with each file's name in its place."""
+        return "".join(part.text if isinstance(part, Text) else f" {part.attachment.name} " for part in self.parts)
+
+    @property
     def media(self) -> tuple[Media, ...]:
         return tuple(part for part in self.parts if isinstance(part, Media))

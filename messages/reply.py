@@ -4,10 +4,20 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from messages import events
+from messages.parts import Detail
 from messages.seen import Mark, Seen
 
 Status = Literal["running", "stop", "length", "stopped", "failed", "interrupted"]
 """`stopped` is the user's doing; `interrupted` means that the server went down in mid-reply."""
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """A setting that a compared reply had differently. The values are JSON."""
+
+    name: str
+    before: str
+    after: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +29,13 @@ class Reply:
     drawn: bool = False
     structured: bool = False
     """Whether the text is JSON that a schema asked for."""
+    edited: bool = False
+    """Whether the user wrote the text."""
+    compares: str = ""
+    """The id of the sibling that it was asked for beside."""
+    changes: tuple[Change, ...] = ()
+    detail: Detail | None = None
+    """Overrules that of every file before it."""
     error: str = ""
     notices: tuple[str, ...] = ()
     seen: tuple[Seen, ...] = ()

@@ -20,3 +20,10 @@ def counted(count: int, noun: str) -> str:
 def short_name(model: str) -> str:
     """A Hub id or a folder without its owner or parents."""
     return model.replace("\\", "/").rstrip("/").rpartition("/")[2]
+
+
+def rough_time(seconds: float) -> str:
+    for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= 1.5 * length:
+            return counted(round(seconds / length), unit)
+    return counted(max(round(seconds), 1), "second")

@@ -1,10 +1,14 @@
 """Uploaded files, stored once under their hash, and what is derived from them."""
 
+import errno
 import json
+import os
 import secrets
+import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -14,6 +18,7 @@ from messages.parts import Attachment, Speech
 from store.database import Database
 
 _MEASUREMENTS = ("kind", "format", "width", "height", "duration", "pages", "has_sound")
+_DAY = 24 * 3600
 
 
 class Attachments:
@@ -29,24 +34,63 @@ class Attachments:
             with tempfile.TemporaryDirectory(dir=self._folder / "incoming") as folder:
                 yield Path(folder) / "file"
         except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise PeekError("The server's disk is full, so the file was not saved. Free some space.") from error
             raise PeekError(f"The file cannot be stored: {error.strerror}.") from error
 
     def add(self, owner: str, file: Attachment) -> Attachment:
-        """Moves a scratch file into the store."""
+        """Moves a scratch file into the store. Its bytes are on the disk before any row points at them."""
         stored = replace(file, id=secrets.token_hex(12), path=self._folder / "files" / file.sha256)
         if not stored.path.exists():
-            file.path.replace(stored.path)
+            with file.path.open("r+b") as written:
+                os.fsync(written.fileno())
         measurements = json.dumps({name: getattr(file, name) for name in _MEASUREMENTS})
-        self._database.run(
-            "add_attachment", id=stored.id, owner=owner, sha256=file.sha256, name=file.name, measurements=measurements
-        )
+        with self._database.lock:  # so that the same bytes are not being removed
+            if not stored.path.exists():
+                file.path.replace(stored.path)
+            row = {"id": stored.id, "sha256": file.sha256, "name": file.name, "size": stored.path.stat().st_size}
+            self._database.run("add_attachment", owner=owner, measurements=measurements, **row)
         return stored
 
     def get(self, owner: str, id: str) -> Attachment:
-        for row in self._database.run("attachment", id=id, owner=owner):
+        return self.held(id if self._database.run("may_use_attachment", id=id, owner=owner) else "")
+
+    def held(self, id: str) -> Attachment:
+        """For an id that came from the store itself."""
+        for row in self._database.run("attachment", id=id):
             path = self._folder / "files" / row["sha256"]
             return Attachment(row["sha256"], row["name"], path, id=id, **json.loads(row["measurements"]))
         raise NotFound("That file is not here. Attach it again.")
+
+    def release(self, ids: Iterable[str]) -> None:
+        """Removes those that nothing uses, and then any bytes that no other upload has."""
+        with self._database.transaction():
+            gone = [row["sha256"] for id in ids for row in self._database.run("delete_unused_attachment", id=id)]
+        self.remove_unreferenced(gone)
+
+    def renew(self, ids: Iterable[str]) -> None:
+        """They are in a draft, so no sweep takes them for abandoned."""
+        for id in ids:
+            self._database.run("renew_attachment", id=id)
+
+    def uploads_of(self, owner: str, older_than: float) -> list[str]:
+        return [row["id"] for row in self._database.run("uploads_of", owner=owner, before=time.time() - older_than)]
+
+    def remove_unreferenced(self, hashes: Iterable[str]) -> None:
+        for sha256 in hashes:
+            with self._database.lock:
+                if not self._database.run("hash_in_use", sha256=sha256):
+                    for path in (self._folder / "files" / sha256, self._folder / "playable" / f"{sha256}.mp4"):
+                        with suppress(OSError):  # Windows will not while it is open; the next sweep does
+                            path.unlink()
+                    self._database.run("delete_transcripts", sha256=sha256)
+
+    def sweep(self, unsent_seconds: float) -> None:
+        """Removes uploads that were never sent, and what a kill left behind."""
+        self.release([row["id"] for row in self._database.run("old_attachments", before=time.time() - unsent_seconds)])
+        self.remove_unreferenced(path.name for path in _older_than_a_day(self._folder / "files"))
+        for path in _older_than_a_day(self._folder / "incoming"):
+            shutil.rmtree(path, ignore_errors=True)
 
     def playable_path(self, file: Attachment) -> Path:
         return self._folder / "playable" / f"{file.sha256}.mp4"
@@ -62,3 +106,11 @@ class Attachments:
         self._database.run(
             "add_transcript", sha256=sound.file.sha256, model=model, start=sound.start, stop=sound.end, speech=lines
         )
+
+
+def _older_than_a_day(folder: Path) -> Iterator[Path]:
+    """Anything newer may belong to another peekchat that is using this folder."""
+    for path in folder.iterdir():
+        with suppress(FileNotFoundError):
+            if path.stat().st_mtime < time.time() - _DAY:
+                yield path

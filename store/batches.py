@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from store.attachments import Attachments
 from store.database import Database
 
 
@@ -18,8 +19,8 @@ class Row:
 
 
 class BatchRows:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, attachments: Attachments) -> None:
+        self._database, self._attachments = database, attachments
 
     def question(self, owner: str) -> tuple[str, str]:
         """The last run's prompt and JSON schema."""
@@ -35,8 +36,12 @@ class BatchRows:
         [row] = self._database.run("count_batch_rows", owner=owner)
         return row["count"], row["done"]
 
-    def add(self, owner: str, attachment: str | None, name: str, record: dict[str, Any] | None = None) -> None:
-        self._database.run("add_batch_row", owner=owner, attachment=attachment, name=name, record=_text(record))
+    def add(
+        self, owner: str, attachment: str | None, name: str, expires: float | None, record: dict[str, Any] | None = None
+    ) -> None:
+        self._database.run(
+            "add_batch_row", owner=owner, attachment=attachment, name=name, expires=expires, record=_text(record)
+        )
 
     def begin(self, owner: str, prompt: str, json_schema: str, due: list[Row]) -> None:
         with self._database.transaction():
@@ -48,7 +53,13 @@ class BatchRows:
         self._database.run("set_batch_record", number=row.number, record=_text(record))
 
     def clear(self, owner: str) -> None:
-        self._database.run("clear_batch", owner=owner)
+        with self._database.transaction():
+            files = [row["attachment"] for row in self._database.run("clear_batch", owner=owner)]
+            self._database.run("forget_batch", owner=owner)
+        self._attachments.release(filter(None, files))
+
+    def expired(self) -> list[str]:
+        return [row["owner"] for row in self._database.run("expired_batches")]
 
 
 def _text(record: dict[str, Any] | None) -> str | None:

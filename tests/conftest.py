@@ -4,12 +4,20 @@ from functools import cache
 import pytest
 from hypothesis import settings
 
+from chat.models import Models
+from chat.service import Chat
 from cli.main import run
+from settings import Settings
+from tests.support.fake import Script, opener
 from tests.support.files import DATA, SMALL_MODEL
-from tests.support.server import serving
+from tests.support.server import free_port, serve_here, serving
 from tests.support.web import mock_server
 
 os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault(
+        "OMP_NUM_THREADS", str(max(1, os.cpu_count() // int(os.environ["PYTEST_XDIST_WORKER_COUNT"])))
+    )
 for name in [name for name in os.environ if name.startswith("PEEKCHAT_")]:
     del os.environ[name]
 
@@ -57,3 +65,38 @@ def real_server(tmp_path_factory):
         _,
     ):
         yield address, folder
+
+
+@pytest.fixture
+def script():
+    return Script()
+
+
+@pytest.fixture
+def start(tmp_path, tiny, script):
+    """Starts a Chat on the scripted backend. Each start shares one data folder, unless it is given another."""
+    chats = []
+
+    def started(**options):
+        settings = Settings(**{"data_dir": tmp_path / "data", "model": ["one"], "whisper": "off"} | options)
+        chats.append(Chat(settings, Models(settings, opener(tiny("smolvlm"), script))))
+        return chats[-1]
+
+    yield started
+    for chat in chats:
+        chat.close()
+
+
+@pytest.fixture(scope="session")
+def scripted(tiny, tmp_path_factory):
+    """A server on the scripted backend, for each set of options: its address, its Chat and its Script."""
+
+    @cache
+    def server(**options):
+        script = Script()
+        given = {"data_dir": tmp_path_factory.mktemp("data"), "model": "org/one,two", "port": free_port()}
+        settings = Settings(**given | options, whisper="off")
+        chat = Chat(settings, Models(settings, opener(tiny("smolvlm"), script)))
+        return serve_here(chat), chat, script
+
+    return server

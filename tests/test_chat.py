@@ -8,35 +8,12 @@ import pytest
 
 from chat import foresight
 from chat.lock import FairLock
-from chat.models import Models
-from chat.service import Chat
 from messages.errors import Abandoned, BadInput, NotFound
 from messages.events import Progress, ReasoningDelta
 from messages.parts import View
-from settings import Settings
-from tests.support.fake import Script, opener
 from tests.support.files import EXAMPLES, INPUTS, speak, user
 from tests.support.visitor import Visitor
 from tests.support.waiting import until
-
-
-@pytest.fixture
-def script():
-    return Script()
-
-
-@pytest.fixture
-def start(tmp_path, tiny, script):
-    chats = []
-
-    def started(**options):
-        settings = Settings(**{"data_dir": tmp_path / "data", "model": ["one"], "whisper": "off"} | options)
-        chats.append(Chat(settings, Models(settings, opener(tiny("smolvlm"), script))))
-        return chats[-1]
-
-    yield started
-    for chat in chats:
-        chat.close()
 
 
 def test_a_conversation_opens_whole_after_a_restart_and_a_cut_off_reply_is_marked(start, script):
@@ -88,7 +65,7 @@ def test_nothing_of_one_owner_opens_for_another(start, script):
     ):
         with pytest.raises(NotFound):
             attempt()
-    assert chat.store.recent("them", 10) == []
+    assert chat.history.entries("them") == []
 
 
 def test_stop_keeps_the_partial_reply_and_continue_goes_on_from_it(start, script):
@@ -206,7 +183,7 @@ def test_an_empty_message_and_too_many_files_are_refused_before_anything_is_stor
     for parts, words in (([" \n"], "empty"), ([me.upload(EXAMPLES / "cat.jpg")] * 2, "--max-files")):
         with pytest.raises(BadInput, match=words):
             me.send(*parts)
-    assert me.chat.store.recent("me", 10) == []
+    assert me.chat.history.entries("me") == []
 
 
 def test_only_this_machine_s_user_may_name_a_model(start):
@@ -270,3 +247,21 @@ def test_a_download_that_no_load_follows_does_not_show_for_ever(start):
     models.open("big").fetch = lambda report: report(Progress("Downloading"))
     models.fetch("big", lambda progress: None)
     assert models.status.loading is None
+
+
+def test_newcomers_do_not_starve_someone_who_has_been_served_before():
+    lock, never, order = FairLock(), threading.Event(), []
+
+    def take(owner):
+        with lock.turn(owner, lambda place: None, never):
+            order.append(owner)
+
+    take("regular")
+    threads = [threading.Thread(target=take, args=(owner,)) for owner in ("regular", "new", "newer")]
+    with lock.turn("other", lambda place: None, never):
+        for count, thread in enumerate(threads, 1):
+            thread.start()
+            until(lambda: lock.waiting == count)  # noqa: B023
+    for thread in threads:
+        thread.join()
+    assert order == ["regular", "regular", "new", "newer"]

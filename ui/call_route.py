@@ -5,23 +5,26 @@ has been lost, so a send could neither be confirmed nor tried again.
 """
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
+import anyio
 from pydantic import ValidationError
-from starlette.concurrency import run_in_threadpool
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
+from starlette.types import Scope
 
+from chat.hosting.discretion import discreet
+from chat.live import Live
 from chat.service import Chat
-from messages.errors import BadInput, PeekError, first_line
+from messages.errors import BadInput, Busy, PeekError, first_line
 from ui.calls import CALLS
 from ui.calls.call import Arguments, Call
 from ui.rendering import ROOT
 
 log = logging.getLogger(__name__)
 
-OwnerOf = Callable[[Mapping[str, str]], str]
+OwnerOf = Callable[[Scope], str]
 
 _MOST_BYTES = 4_000_000
 
@@ -36,20 +39,32 @@ async def _body(request: Request) -> bytes:
 
 
 def route(chat: Chat, owner_of: OwnerOf) -> Route:
+    live = Live(chat)
+    # Planning a video takes seconds, and many of those must not keep a Stop from its thread.
+    planning = anyio.CapacityLimiter(4)
+
+    def refusal(text: str, status: int, **more: object) -> JSONResponse:
+        return JSONResponse({"error": discreet(text, chat.settings), **more}, status)
+
     async def answer(request: Request) -> JSONResponse:
-        handler = CALLS.get(request.path_params["name"])
-        if handler is None:
-            return JSONResponse({"error": "The page is older than the server. Reload it."}, 404)
+        name = request.path_params["name"]
+        if name not in CALLS:
+            return refusal("The page is older than the server. Reload it.", 404)
         try:
-            call = Call(chat, owner_of(request.cookies), Arguments.model_validate_json(await _body(request)))
-            return JSONResponse({"result": await run_in_threadpool(handler, call)})
+            call = Call(chat, live, owner_of(request.scope), Arguments.model_validate_json(await _body(request)))
+            limiter = planning if name in ("gauge", "foresee") else None
+            return JSONResponse({"result": await anyio.to_thread.run_sync(CALLS[name], call, limiter=limiter)})
+        except Busy as error:
+            return refusal(str(error), 429, retryAfter=error.seconds)
         except PeekError as error:
-            return JSONResponse({"error": str(error)}, 400)
+            return refusal(str(error), 400)
         except ValidationError as error:
             problem = error.errors()[0]
-            return JSONResponse({"error": ": ".join([*map(str, problem["loc"][:1]), problem["msg"]]) + "."}, 400)
+            return refusal(": ".join([*map(str, problem["loc"][:1]), problem["msg"]]) + ".", 400)
+        except ClientDisconnect:
+            return refusal("The request was cut short.", 400)
         except Exception as error:  # the page shows the cause, and keeps the draft
             log.exception("A call from the page failed")
-            return JSONResponse({"error": f"That did not work: {first_line(error)}"}, 500)
+            return refusal(f"That did not work: {first_line(error)}", 500)
 
     return Route(f"/{ROOT}/call/{{name}}", answer, methods=["POST"])

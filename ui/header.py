@@ -1,13 +1,16 @@
 """The bar above the conversation: which model answers, and how its loading is going."""
 
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
 import anyio
 import gradio as gr
 
+from chat.hosting.discretion import discreet
 from chat.models import Models
+from messages.errors import PeekError
 from messages.units import short_name
 from ui.settings_panel import SettingsPanel
 
@@ -16,12 +19,34 @@ def outputs(header: Any, settings: SettingsPanel) -> list[Any]:
     return [header, settings.model, settings.thinking, settings.drawing]
 
 
+def pick(models: Models, name: str) -> tuple[str, str]:
+    """The model that the page now has, if it is not the one being loaded, and any refusal.
+
+    A stranger's pick loads nothing by itself: that waits for a turn, which the limits cover.
+    """
+    try:
+        chosen = models.resolve(name)
+        if not models.settings.is_private:
+            return models.open(chosen).name, ""
+        models.select(chosen)
+        return "", ""
+    except PeekError as error:
+        return "", discreet(str(error), models.settings)
+
+
+def remembered(models: Models, name: str) -> str:
+    """The page's model, unless it is no longer on offer."""
+    with suppress(PeekError):
+        return models.resolve(name) if name.strip() else ""
+    return ""
+
+
 async def watch(
-    models: Models, header: Any, settings: SettingsPanel, refusal: str = ""
+    models: Models, header: Any, settings: SettingsPanel, chosen: str, refusal: str = "", asked: str = ""
 ) -> AsyncIterator[dict[Any, Any]]:
-    """Updates for `outputs`, until no model is loading."""
+    """Updates for `outputs`, until no model is loading. With none `chosen`, the page takes the one that is loaded."""
     while True:
-        status = models.status
+        status = models.status_of(chosen)
         backend = models.opened(status.loaded)
         able = backend.capabilities if backend else None
         state = asdict(status) | {
@@ -29,6 +54,8 @@ async def watch(
             "error": refusal or status.error,
             "why": models.why if models.why and status.loaded == models.first else "",
             "able": asdict(able) if able else None,
+            "asked": asked,
+            "offered": models.offered,
         }
         if not status.loading:
             break

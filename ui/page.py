@@ -2,6 +2,7 @@
 
 import mimetypes
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Any
 
 import anyio
@@ -9,9 +10,10 @@ import gradio as gr
 from starlette.routing import BaseRoute, Mount
 from starlette.staticfiles import StaticFiles
 
+from chat.hosting import zero_gpu
 from chat.service import Chat
-from messages.errors import PeekError
-from ui import call_route, header, settings_panel, transcript
+from messages.errors import NotFound
+from ui import call_route, document_routes, header, settings_panel, transcript
 from ui.panels import STATIC, panel
 from ui.rendering import ROOT, render
 
@@ -25,7 +27,11 @@ _QUIETLY = {
 
 def routes(chat: Chat, owner_of: call_route.OwnerOf) -> list[BaseRoute]:
     mimetypes.add_type("text/javascript", ".js")  # Windows may have it as text/plain, which no module loads from
-    return [Mount(f"/{ROOT}/static", StaticFiles(directory=STATIC)), call_route.route(chat, owner_of)]
+    return [
+        Mount(f"/{ROOT}/static", StaticFiles(directory=STATIC)),
+        call_route.route(chat, owner_of),
+        *document_routes.routes(chat, owner_of),
+    ]
 
 
 def appearance() -> dict[str, Any]:
@@ -44,50 +50,63 @@ def build(chat: Chat, owner_of: call_route.OwnerOf) -> Any:
         with gr.Row(elem_id="shell"):
             panel("history")
             with gr.Column(elem_id="main"):
-                top = panel("header", "watch")
+                top = panel("header", "watch", "here")
                 middle = panel("transcript", "follow", "restore")
                 panel("composer")
                 panel("batch")
+                panel("live")
             settings = settings_panel.build(chat.settings)
         panel("dialogs")
         following: dict[str, object] = {}
+
+        def owner(request: gr.Request) -> str:
+            found = owner_of(request.request.scope)
+            if chat.settings.on_zero_gpu:
+                zero_gpu.vouch(found)
+            return found
 
         async def follow(request: gr.Request, event: gr.EventData) -> AsyncIterator[Any]:
             """A tab follows one reply at a time: a newer call ends the older."""
             tab, mine = request.session_hash, object()
             following[tab] = mine
             try:
-                async for update in transcript.follow(chat, owner_of(dict(request.cookies)), str(event.conversation)):
-                    if following.get(tab) is not mine:
-                        return
-                    if update:
-                        yield {"ticket": event.ticket, **update}
+                with suppress(NotFound):  # it has been deleted, which the page learns when it opens it again
+                    async for update in transcript.follow(chat, owner(request), str(event.conversation)):
+                        if following.get(tab) is not mine:
+                            return
+                        if update:
+                            yield {"ticket": event.ticket, **update}
                 yield {"ticket": event.ticket, "done": True}
             finally:
                 if following.get(tab) is mine:
                     del following[tab]
 
         def restore(request: gr.Request, event: gr.EventData) -> list[Any]:
-            kept = chat.store.get(owner_of(dict(request.cookies)), str(event.conversation)).settings
-            return [settings_panel.in_box(name, kept[name]) if name in kept else gr.skip() for name in settings.fields]
+            kept = {}
+            with suppress(NotFound):
+                kept = chat.store.get(owner(request), str(event.conversation)).settings
+            return [
+                settings_panel.in_box(name, kept.get(name, getattr(chat.settings, name))) for name in settings.fields
+            ]
 
-        async def watch() -> AsyncIterator[dict[Any, Any]]:
-            async for updates in header.watch(chat.models, top, settings):
+        async def here(request: gr.Request) -> None:
+            """Being asked is all that is needed: it shows that the page is open, and renews its ZeroGPU token."""
+            owner(request)
+
+        async def watch(request: gr.Request, event: gr.EventData) -> AsyncIterator[dict[Any, Any]]:
+            owner(request)
+            chosen = await anyio.to_thread.run_sync(header.remembered, chat.models, str(event.model))
+            async for updates in header.watch(chat.models, top, settings, chosen, asked=str(event.model)):
                 yield updates
 
         async def pick(model: str | None) -> AsyncIterator[dict[Any, Any]]:
-            refusal = ""
-            try:
-                if model and model.strip():
-                    chat.models.select(await anyio.to_thread.run_sync(chat.models.resolve, model))
-            except PeekError as error:
-                refusal = str(error)
-            async for updates in header.watch(chat.models, top, settings, refusal):
+            chosen, refusal = await anyio.to_thread.run_sync(header.pick, chat.models, str(model or ""))
+            async for updates in header.watch(chat.models, top, settings, chosen, refusal):
                 yield updates
 
-        fields = list(settings.fields.values())
         middle.follow(follow, None, middle, **_QUIETLY)
-        middle.restore(restore, None, fields, queue=False, **_QUIETLY)
+        middle.restore(restore, None, list(settings.fields.values()), **_QUIETLY)
+        top.here(here, **_QUIETLY)
         top.watch(watch, None, header.outputs(top, settings), **_QUIETLY)
         settings.model.input(pick, settings.model, header.outputs(top, settings), **_QUIETLY)
     return page

@@ -1,6 +1,7 @@
 """The page's templates. They escape everything, as Gradio's HTML component escapes nothing."""
 
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -63,6 +64,7 @@ _templates.globals |= {"ROOT": ROOT, "media_url": media_url, "pixels_url": _pixe
 _templates.filters |= {
     "markdown": markdown.render,
     "as_json_block": _as_json_block,
+    "from_json": json.loads,
     "clock": units.clock,
     "counted": units.counted,
     "short_name": units.short_name,
@@ -71,6 +73,10 @@ _templates.filters |= {
     "part_json": _part_json,
     "marks_json": lambda marks: json.dumps(marks_as_json(marks), indent=1, ensure_ascii=False),
 }
+
+
+def generate(template: str, **values: Any) -> Iterator[str]:
+    return _templates.get_template(f"{template}.html").generate(**values)
 
 
 def render(template: str, **values: Any) -> str:

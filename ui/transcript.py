@@ -15,6 +15,7 @@ from store.conversations import Node
 from ui.rendering import render
 
 _TICK = 0.07
+"""Seconds between looks at a running reply. They are closer while its first token is due."""
 
 
 def _recording(nodes: Sequence[Node], earlier: Attachment | None = None) -> Attachment | None:
@@ -23,14 +24,17 @@ def _recording(nodes: Sequence[Node], earlier: Attachment | None = None) -> Atta
     return next((file for file in files if file.duration), earlier)
 
 
-def _reply(node: Node, recording: Attachment | None, *, last: bool) -> str:
-    return render("reply", node=node, reply=node.reply, recording=recording, last=last)
+def _reply(node: Node, recording: Attachment | None, *, last: bool, standing: str = "") -> str:
+    """`standing` is "chosen" or "rival" for one of several that are side by side."""
+    return render("reply", node=node, reply=node.reply, recording=recording, last=last, standing=standing)
 
 
-@cached(LRUCache(20_000_000, len), lock=threading.Lock())
-def _finished_reply(node: Node, recording: Attachment | None, recording_id: str, last: bool) -> str:
-    """Every earlier reply comes by again at each turn. Attachments are equal by content, so the id is in the key."""
-    return _reply(node, recording, last=last)
+# Every earlier reply comes by again at each turn. Attachments are equal by content, so the id is in the key.
+_kept_reply = cached(
+    LRUCache(20_000_000, len),
+    lambda node, recording, **more: (node, recording and recording.id, *more.values()),
+    threading.Lock(),
+)(_reply)
 
 
 def _latest_seen(chat: Chat, nodes: Sequence[Node]) -> dict[object, Seen]:
@@ -43,23 +47,30 @@ def snapshot(chat: Chat, owner: str, conversation: str | None) -> dict[str, Any]
     seen, messages, recording = _latest_seen(chat, nodes), [], None
     for node in nodes:
         recording = _recording([node], recording)
-        if node.reply:
-            html = _finished_reply(node, recording, recording.id if recording else "", node is nodes[-1])
-        else:
-            html = render("question", node=node, seen=seen)
-        messages.append({"id": node.id, "html": html})
-    return {"messages": messages, "running": any(node.reply and node.reply.status == "running" for node in nodes[-1:])}
+        if not node.reply:
+            messages.append({"id": node.id, "html": render("question", node=node, seen=seen)})
+            continue
+        for rival in node.rivals or [node]:
+            standing = "" if not node.rivals else "chosen" if rival.id == node.id else "rival"
+            shown = rival if standing == "rival" else node
+            html = _kept_reply(shown, recording, last=shown is nodes[-1], standing=standing)
+            messages.append({"id": rival.id, "html": html})
+    return {
+        "messages": messages,
+        "leaf": nodes[-1].id if nodes else "",
+        "running": any(node.reply and node.reply.status == "running" for node in nodes[-1:]),
+    }
 
 
 async def follow(chat: Chat, owner: str, conversation: str) -> AsyncIterator[dict[str, Any] | None]:
     """Snapshots of the running reply, or None while nothing changes. It ends with the reply."""
     job = await anyio.to_thread.run_sync(chat.job, owner, conversation)
     nodes = await anyio.to_thread.run_sync(chat.branch, owner, conversation)
-    recording, sent = _recording(nodes), ""
+    recording, sent, standing = _recording(nodes), "", "chosen" if nodes and nodes[-1].rivals else ""
     while job and job.running:
         node = job.node
-        html = await anyio.to_thread.run_sync(partial(_reply, node, recording, last=True))
+        html = await anyio.to_thread.run_sync(partial(_reply, node, recording, last=True, standing=standing))
         # `planned` tells the page that the chips of the question can now say what the model got.
         yield {"id": node.id, "html": html, "planned": bool(node.reply and node.reply.prompt)} if html != sent else None
         sent = html
-        await anyio.sleep(_TICK)
+        await anyio.sleep(_TICK / 4 if node.reply and node.reply.prompt and node.reply.progress else _TICK)

@@ -11,8 +11,10 @@ from types import TracebackType
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
-from chat.turn import Request, Turns
+from chat.service import Chat
+from chat.turn import Request
 from messages import events
+from messages.owners import API
 
 _PASSED_OVER = (events.Waiting, events.Progress, events.Tally)
 
@@ -20,10 +22,11 @@ _PASSED_OVER = (events.Waiting, events.Progress, events.Tally)
 class Relay:
     """`build` reads the call's files into a folder, which is gone by the time that the last event arrives."""
 
-    def __init__(self, turns: Turns, build: Callable[[Path], Request], receive: Receive) -> None:
-        self._turns, self._build, self._receive = turns, build, receive
+    def __init__(self, chat: Chat, build: Callable[[Path], Request], receive: Receive) -> None:
+        self._turns, self._build, self._receive = chat.turns, build, receive
+        self._place = chat.admission.admit(API)
         self._events: asyncio.Queue[events.Event | None] = asyncio.Queue()
-        self._stopped, self._loop = threading.Event(), asyncio.get_running_loop()
+        self._stopped, self._loop = self._place.stopped, asyncio.get_running_loop()
 
     def __enter__(self) -> "Relay":
         self._watcher = asyncio.create_task(self._watch())
@@ -66,7 +69,7 @@ class Relay:
                 self._pass_on(event)
 
         try:
-            with tempfile.TemporaryDirectory(prefix="peekchat-") as scratch:
+            with self._place, tempfile.TemporaryDirectory(prefix="peekchat-") as scratch:
                 self._turns.run_to_the_end(lambda: self._build(Path(scratch)), emit, self._stopped)
         finally:
             self._pass_on(last)

@@ -10,6 +10,7 @@ from chat.sources import Sources
 from chat.turn import Request
 from messages.errors import BadInput
 from messages.options import Options
+from messages.owners import API
 from prompts.schemas import ANY_OBJECT, check_schema
 from settings import Settings
 
@@ -108,7 +109,7 @@ class Completion(_Body):
             stop=(self.stop,) if isinstance(self.stop, str) else tuple(self.stop or ()),
             logit_bias=tuple((self.logit_bias or {}).items()),
             json_schema=self._schema(),
-            owner=f"api:{self.cache_salt or self.user or ''}",
+            owner=API + (self.cache_salt or self.user or ""),
         )
 
     def _schema(self) -> str:

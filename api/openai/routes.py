@@ -18,15 +18,18 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from api import keys
+from api.bodies import read_body
 from api.openai import wire
 from api.openai.relay import Relay
 from api.openai.requests import Completion, Drawing
 from chat import turn
+from chat.hosting.discretion import discreet
 from chat.service import Chat
 from chat.sources import Sources
 from media.download import Downloader
 from messages import events
-from messages.errors import BadInput, NotFound, PeekError
+from messages.errors import BadInput, Busy, NotFound, PeekError
+from messages.owners import API
 from messages.parts import Message, Text
 from messages.units import short_name
 
@@ -70,7 +73,8 @@ class _Endpoint:
             body = wire.error("The model is still loading.", "server_error", "model_loading")
             return JSONResponse(body, 503, {"retry-after": "10"})
         except PeekError as error:
-            return wire.failure(events.Failed(str(error), error.cause))
+            failed = events.Failed(discreet(str(error), self._chat.settings), error.cause)
+            return wire.failure(failed, seconds=error.seconds if isinstance(error, Busy) else 5)
         except ValidationError as error:
             problem = error.errors()[0]
             param = ".".join(map(str, problem["loc"][:1])) or None
@@ -112,11 +116,10 @@ class _Api:
         return self._named(name)
 
     async def _body(self, request: Request, kind: type[_Body]) -> _Body:
-        most, body = self._settings.max_request_mb * 1e6, bytearray()
-        async for chunk in request.stream():
-            body += chunk
-            if max(len(body), int(request.headers.get("content-length", 0))) > most:
-                raise BadInput(f"The request is over {most / 1e6:g} MB. Send less, or raise --max-request-mb.")
+        most = self._settings.max_request_mb
+        body = await read_body(
+            request, most * 1e6, f"The request is over {most:g} MB. Send less, or raise --max-request-mb."
+        )
         return await run_in_threadpool(kind.model_validate_json, body)
 
     async def complete(self, request: Request, send: Send) -> Response | None:
@@ -131,7 +134,7 @@ class _Api:
                 model, settings, Sources(settings.view, settings.limits, scratch, downloader, room=room)
             )
 
-        with Relay(self._chat.turns, build, request.receive) as relay:
+        with Relay(self._chat, build, request.receive) as relay:
             is_valid = False
             while answer.reply.status == "running":
                 event = await relay.next(_KEEP_ALIVE if asked.stream and is_valid else None)
@@ -157,10 +160,10 @@ class _Api:
         seed = defaults.seed if asked.seed is None else asked.seed
         for number in range(asked.n or 1):
             options = replace(
-                defaults, **given, draw=True, owner="api:", seed=None if seed is None else (seed + number) % 2**63
+                defaults, **given, draw=True, owner=API, seed=None if seed is None else (seed + number) % 2**63
             )
             wanted = turn.Request(model, [Message("user", (Text(asked.prompt),))], options)
-            with Relay(self._chat.turns, partial(_as_it_is, wanted), request.receive) as relay:
+            with Relay(self._chat, partial(_as_it_is, wanted), request.receive) as relay:
                 while not isinstance(event := await relay.next(), events.Finished):
                     if isinstance(event, events.Failed):
                         return wire.failure(event)

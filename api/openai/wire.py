@@ -30,10 +30,10 @@ def error(message: str, kind: str, code: str | None = None, param: str | None = 
     return {"error": {"message": message, "type": kind, "param": param, "code": code}}
 
 
-def failure(failed: events.Failed, param: str | None = None) -> JSONResponse:
+def failure(failed: events.Failed, param: str | None = None, seconds: float = 5) -> JSONResponse:
     status, kind, code = _ERRORS[failed.cause]
     # The client would otherwise send a request that ran out of memory twice more.
-    headers = {"retry-after": "5"} if failed.cause in ("busy", "engine") else {"x-should-retry": "false"}
+    headers = {"retry-after": f"{seconds:.0f}"} if failed.cause in ("busy", "engine") else {"x-should-retry": "false"}
     return JSONResponse(error(failed.message, kind, code, param), status, headers)
 
 

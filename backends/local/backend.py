@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from PIL import Image
 
 from backends.local import checkpoint, families, hardware, loading, threads, vetting
-from backends.local.decoding.choice import choose
 from backends.local.engine import Engine
 from backends.local.families.plain import Plain
 from backends.local.family import Family
+from backends.local.prompt import Prompt
 from backends.local.prompting import build_prompt
 from backends.planning import Budget, Planner
 from backends.protocol import Rendered, Report
@@ -68,6 +68,7 @@ class LocalBackend:
         usual, half = _CPU_BUDGET if self._on_cpu else _GPU_BUDGET, family.capabilities.context // 2
         asked = self._settings.media_tokens
         self.family = family
+        self._last_prompt: tuple[object, Prompt] | None = None
         self._planner = Planner(family, Budget(asked or min(usual.video, half), asked or min(usual.document, half)))
 
     @property
@@ -79,9 +80,14 @@ class LocalBackend:
         self.family.checkpoint.fetch_weights(report)
 
     def load(self, report: Report) -> str:
+        from backends.local.decoding.choice import choose  # it brings in seconds of imports, which a dry run can skip
+
         machine = hardware.detect(self._settings.device)
         model, precision = loading.load_model(self.family, machine, self._settings.precision, report)
-        spare = min(hardware.detect(self._settings.device).memory // 3, _MOST_CACHE_BYTES)
+        if not self._on_cpu:
+            hardware.release_memory()
+        free, used = hardware.detect(self._settings.device).free, {str(weight.device) for weight in model.parameters()}
+        spare = min((sum(free.get(device, 0) for device in used) or sum(free.values())) // 3, _MOST_CACHE_BYTES)
         cache_bytes = spare if self._settings.cache_mb is None else int(self._settings.cache_mb * 1e6)
         engine = Engine(self.family, model, cache_bytes)
         if self._is_unproven(self.family):
@@ -95,6 +101,14 @@ class LocalBackend:
         self.engine = engine
         log.info("Decoding for %s: %s.", self.family.name, self.decoding)
         return f"{precision} on {machine.label}"
+
+    def fits(self) -> bool:
+        machine, precision = hardware.detect(self._settings.device), self._settings.precision
+        if loading.stored_method(self.family):
+            return hardware.with_working_memory(self.family.checkpoint.weight_bytes) <= machine.memory
+        return (
+            loading.survey(self.family)[0].needs(machine.native if precision == "auto" else precision) <= machine.memory
+        )
 
     def unload(self) -> None:
         self.engine = None
@@ -115,13 +129,21 @@ class LocalBackend:
         # An unknown processor may pack its pixels in a way that we cannot undo. Then show what it was given.
         return tiles.picture(self.family.image_processor) if tiles else stills.load(item.stills[index])
 
+    def _prompt(self, messages: Sequence[Message], options: Options) -> Prompt:
+        """A turn needs its prompt twice in a row: to fit it, and to feed it."""
+        files = [(part.attachment.name, part.attachment.path) for message in messages for part in message.media]
+        key, last = (list(messages), files, options.thinking, options.prefill), self._last_prompt
+        if last is None or last[0] != key:
+            self._last_prompt = last = (key, build_prompt(self.family, self._planner, messages, options))
+        return last[1]
+
     def render(self, messages: Sequence[Message], options: Options) -> Rendered:
-        prompt = build_prompt(self.family, self._planner, messages, options)
+        prompt = self._prompt(messages, options)
         return Rendered(prompt.native, prompt.text, prompt.ids, len(prompt.ids))
 
     def warm(self, messages: Sequence[Message], options: Options) -> Generator[Event, None, None]:
         if self.engine and self.family.cached:
-            yield from self.engine.warm(build_prompt(self.family, self._planner, messages, options), options)
+            yield from self.engine.warm(self._prompt(messages, options), options)
 
     def stream(self, messages: Sequence[Message], options: Options) -> Generator[Event, None, None]:
         try:
@@ -130,7 +152,7 @@ class LocalBackend:
             if options.draw:
                 yield from self.engine.draw(messages[-1].text, options)
                 return
-            prompt = build_prompt(self.family, self._planner, messages, options)
+            prompt = self._prompt(messages, options)
             if len(prompt.ids) >= self.capabilities.context:
                 raise ContextOverflow(
                     f"The conversation takes {len(prompt.ids):,} tokens, and {self.family.name} has room for "

@@ -158,11 +158,11 @@ def load_model(family: Family, hardware: Hardware, precision: str, report: Repor
     family.after_load(model)
     model.generation_config.cache_implementation = None
     if hardware.kind == "cpu" and "quantization_config" not in arguments and not stored_method(family):
-        chosen = _with_kernels(family, model, precision, report) or chosen
+        chosen = _with_kernels(family, model, hardware, precision, report) or chosen
     return model, chosen
 
 
-def _with_kernels(family: Family, model: Any, precision: str, report: Report) -> str:
+def _with_kernels(family: Family, model: Any, hardware: Hardware, precision: str, report: Report) -> str:
     """The precision that the model has then, or nothing if it is as it was."""
     if precision not in ("auto", "int8") or not family.quantizable:
         return ""
@@ -170,7 +170,10 @@ def _with_kernels(family: Family, model: Any, precision: str, report: Report) ->
         log.warning("%s will be slower than it could be: %s.", family.name, obstacle)
         return ""
     report(Progress(f"Preparing {family.name}"))
-    everywhere = precision == "int8" or not int8.has_wider_products(model.dtype)
+    # Keeping both takes another byte for each weight. `hardware` is as it was before the load.
+    both = sum(weight.nbytes + weight.numel() for weight in model.parameters())
+    has_room = with_working_memory(both) <= hardware.memory
+    everywhere = precision == "int8" or not (int8.has_wider_products(model.dtype) and has_room)
     int8.quantize(model, everywhere=everywhere)
     return "int8" if everywhere else f"{'fp32' if model.dtype == torch.float32 else 'bf16'} and int8"
 

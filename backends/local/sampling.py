@@ -64,12 +64,13 @@ class _ThinkingBudget:
 class _Nudges:
     """OpenAI's penalties, which count only the reply's tokens, and its bias."""
 
-    def __init__(self, generated: list[int], options: Options) -> None:
-        self._generated, self._options = generated, options
+    def __init__(self, options: Options) -> None:
+        self._options, self._start = options, 0
 
     def __call__(self, ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         options, nudges = self._options, defaultdict(float, self._options.logit_bias)
-        for token, count in Counter(self._generated).items():
+        self._start = self._start or ids.shape[1]
+        for token, count in Counter(ids[0, self._start :].tolist()).items():
             nudges[token] -= options.presence_penalty + options.frequency_penalty * count
         if max(nudges, default=0) >= scores.shape[1]:
             raise BadInput(f"logit_bias names token {max(nudges)}, and the model has only {scores.shape[1]}.")
@@ -89,12 +90,12 @@ def generate_arguments(
         ignored = None if family.penalises_prompt else len(prompt.ids)
         processors.append(RepetitionPenaltyLogitsProcessor(float(penalty), prompt_ignore_length=ignored))
     if options.logit_bias or options.presence_penalty or options.frequency_penalty:
-        processors.append(_Nudges(streamer.generated, options))
+        processors.append(_Nudges(options))
     if reasons := thinks(family, options):
         processors.append(_ThinkingBudget(family, prompt, options, limit))
     if options.json_schema:
         opened = opens_reasoning(prompt.text)
-        processors.append(SchemaMask(family.text, stops, options, streamer.generated, reasons=reasons, opened=opened))
+        processors.append(SchemaMask(family.text, stops, options, reasons=reasons, opened=opened))
     return _sampling(defaults, options) | {
         "max_new_tokens": limit,
         "logits_processor": processors,

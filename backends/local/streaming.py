@@ -4,6 +4,7 @@ import logging
 import queue
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -41,7 +42,8 @@ class ReplyStreamer(TextIteratorStreamer):  # type: ignore[misc]
         self.stopped = threading.Event()
         self.ending = StopStrings(options.stop)
         self._top = options.top_logprobs
-        self._logprobs: torch.Tensor | None = None
+        self._logprobs: deque[torch.Tensor] = deque()
+        """On an Apple GPU, `generate` hands a token over one step late."""
         self._tokens, self._splitter, self._prompt_tokens = tokens, splitter, prompt_tokens
         self._hidden = tokens.hidden | stops
         self._awaits_prompt = True
@@ -55,7 +57,7 @@ class ReplyStreamer(TextIteratorStreamer):  # type: ignore[misc]
 
     def note_logits(self, ids: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
         """A logits processor, which has to run before any other."""
-        self._logprobs = logits[0].log_softmax(-1)
+        self._logprobs.append(logits[0].log_softmax(-1))
         return logits
 
     def has_ended(self, ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
@@ -71,10 +73,11 @@ class ReplyStreamer(TextIteratorStreamer):  # type: ignore[misc]
         self._latest = time.perf_counter()
         self._first = self._first or self._latest
         self.generated += ids
-        if self._logprobs is not None and self._top is not None:
-            values, indices = self._logprobs.topk(min(self._top, len(self._logprobs)))
+        if self._logprobs and self._top is not None:
+            logprobs = self._logprobs.popleft()
+            values, indices = logprobs.topk(min(self._top, len(logprobs)))
             top = tuple(map(self._token, indices.tolist(), values.tolist()))
-            self.send(Logprobs(self._token(ids[0], float(self._logprobs[ids[0]])), top, bool(visible)))
+            self.send(Logprobs(self._token(ids[0], float(logprobs[ids[0]])), top, bool(visible)))
         self._pending += visible
         if self._pending and not (text := self._pending_text()).endswith("\ufffd"):
             self._shown, self._pending = self._pending, []

@@ -16,14 +16,12 @@ from prompts.schemas import grammar
 class SchemaMask:
     """A logits processor. Reasoning is left free, and the schema applies from its end."""
 
-    def __init__(
-        self, tokens: Tokens, ends: set[int], options: Options, generated: list[int], *, reasons: bool, opened: bool
-    ) -> None:
-        """`generated` is the reply so far, and grows. `opened` says that the prompt has begun the reasoning."""
-        self._tokens, self._ends, self._options, self._generated = tokens, ends, options, generated
+    def __init__(self, tokens: Tokens, ends: set[int], options: Options, *, reasons: bool, opened: bool) -> None:
+        """`opened` says that the prompt has begun the reasoning."""
+        self._tokens, self._ends, self._options = tokens, ends, options
         self._reasoning = reasons
         self._opening = tokens.encode(OPEN) if reasons and not opened else []
-        self._taken = self._width = 0
+        self._taken = self._width = self._start = 0
 
     @cached_property
     def _matcher(self) -> LLMatcher:
@@ -35,14 +33,16 @@ class SchemaMask:
         return matcher
 
     def __call__(self, ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-        self._width, count = scores.shape[1], len(self._generated)
+        self._width, self._start = scores.shape[1], self._start or ids.shape[1]
+        reply = ids[0, self._start :]
+        count = len(reply)
         if count < len(self._opening):  # or a model that skips its reasoning would answer unchecked
             return _only(scores, torch.arange(self._width) == self._opening[count])
         if self._reasoning:
-            if CLOSE not in self._tokens.decode(self._generated[-len(CLOSE) :]):
+            if CLOSE not in self._tokens.decode(reply[-len(CLOSE) :].tolist()):
                 return self._without_ends(scores)
             self._reasoning, self._taken = False, count
-        self._matcher.consume_tokens(self._generated[self._taken :])
+        self._matcher.consume_tokens(reply[self._taken :].tolist())
         self._taken = count
         bits = np.unpackbits(np.frombuffer(self._matcher.compute_bitmask(), np.uint8), bitorder="little")
         if self._matcher.is_error():

@@ -5,10 +5,9 @@ import json
 import logging
 import re
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict, replace
-from itertools import groupby
 
 import numpy as np
 from PIL import Image
@@ -61,6 +60,9 @@ class RemoteBackend:
     def load(self, report: Report) -> str:
         return "on a remote engine"
 
+    def fits(self) -> bool:
+        return True
+
     def unload(self) -> None:
         pass
 
@@ -106,15 +108,6 @@ class RemoteBackend:
             yield from [part.text] if isinstance(part, Text) else next(plans).pieces
 
     def _messages(self, messages: Sequence[Message], options: Options, encode: Callable[[Item], Json]) -> list[Json]:
-        def content(pieces: Iterable[Piece]) -> str | list[Json]:
-            parts: list[Json] = []
-            for is_text, run in groupby(pieces, lambda piece: isinstance(piece, str)):
-                if is_text:
-                    parts.append({"type": "text", "text": "".join(map(str, run))})
-                else:
-                    parts += [encode(item) for item in run if isinstance(item, Item)]
-            return str(parts[0]["text"]) if len(parts) == 1 and "text" in parts[0] else parts
-
         # Many templates raise unless the roles take turns, which they do not after a reply that failed.
         turns: list[tuple[str, list[Piece]]] = []
         for message in messages:
@@ -122,7 +115,7 @@ class RemoteBackend:
             turns.append((message.role, [*before, *self._pieces(message)]))
         if options.prefill:
             turns.append(("assistant", [options.prefill]))
-        return [{"role": role, "content": content(pieces)} for role, pieces in turns]
+        return [{"role": role, "content": sending.content(pieces, encode)} for role, pieces in turns]
 
     def render(self, messages: Sequence[Message], options: Options) -> Rendered:
         native = self._messages(messages, options, sending.described)

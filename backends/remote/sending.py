@@ -5,8 +5,10 @@ import io
 import math
 import threading
 import wave
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
 
 import numpy as np
 from cachetools import LRUCache, cached
@@ -14,11 +16,12 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from backends.items import Grid, Item, Piece, Run, Sizing, VideoHabits, timed_pictures
-from backends.remote.engine import Json
 from media import sound, stills
 from media.stills import Appetite
 from messages.options import Capabilities
 from messages.parts import Media, Size
+
+Json = dict[str, Any]
 
 _PIXELS = {"low": 512 * 512, "auto": 2048 * 2048, "high": 4096 * 4096}
 _FRAME_PIXELS = {"low": 336 * 336, "auto": 512 * 512, "high": 896 * 896}
@@ -93,6 +96,17 @@ def content_part(item: Item, *, once: bool) -> Json:
     if item.sound:
         return sound_part(item.sound.read())
     return {"type": "image_url", "image_url": {"url": (picture_url if once else _kept_picture_url)(item)}}
+
+
+def content(pieces: Iterable[Piece], encode: Callable[[Item], Json]) -> str | list[Json]:
+    """A message's content, in OpenAI's format."""
+    parts: list[Json] = []
+    for is_text, run in groupby(pieces, lambda piece: isinstance(piece, str)):
+        if is_text:
+            parts.append({"type": "text", "text": "".join(map(str, run))})
+        else:
+            parts += [encode(item) for item in run if isinstance(item, Item)]
+    return str(parts[0]["text"]) if len(parts) == 1 and "text" in parts[0] else parts
 
 
 def described(item: Item) -> Json:

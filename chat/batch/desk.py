@@ -3,14 +3,15 @@
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, nullcontext
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 
 from chat.batch.records import Csv, JsonLines, record
 from chat.batch.running import Result, Task, answers
+from chat.hosting.admission import Admission, Place
 from chat.library import Library, tidy_name
 from chat.turn import Turns
-from messages.errors import BadInput, PeekError
+from messages.errors import Abandoned, BadInput, Busy, PeekError
 from messages.options import Options
 from messages.parts import Media, View
 from messages.reply import Reply
@@ -37,8 +38,8 @@ def _tidy_path(path: str) -> str:
 
 
 class Desk:
-    def __init__(self, store: BatchRows, library: Library, turns: Turns) -> None:
-        self.store, self._library, self._turns = store, library, turns
+    def __init__(self, store: BatchRows, library: Library, turns: Turns, admission: Admission) -> None:
+        self.store, self._library, self._turns, self._admission = store, library, turns, admission
         self.runs: dict[str, Run] = {}
         """By owner. One that failed stays, for its error."""
         self._starting = threading.Lock()
@@ -49,15 +50,16 @@ class Desk:
     def add(self, owner: str, attachment: str, path: str) -> None:
         self._check_room(owner)
         file = self._library.get(owner, attachment)
-        self.store.add(owner, file.id, _tidy_path(path or file.name))
+        self.store.add(owner, file.id, _tidy_path(path or file.name), self._library.storage.expiry(owner))
 
     def add_refused(self, owner: str, name: str, cause: str) -> None:
         self._check_room(owner)
         nothing = Task("", "-", "", Options(), View())
         entry = record(name := _tidy_path(name), Result(Reply(error=cause[:500])), nothing)
-        self.store.add(owner, None, name, entry)
+        self.store.add(owner, None, name, self._library.storage.expiry(owner), entry)
 
     def _check_room(self, owner: str) -> None:
+        self._library.storage.check(owner, 0)
         if self.store.counts(owner)[0] >= MOST_ROWS:
             raise BadInput(f"The table holds {MOST_ROWS:,} files. Clear it, or use `peekchat batch` for more.")
 
@@ -80,8 +82,10 @@ class Desk:
         return 0
 
     def _run(self, owner: str, task: Task, due: list[Row], run: Run) -> None:
-        def opened(row: Row) -> nullcontext[Media]:
-            return nullcontext(Media(self._library.get(owner, row.attachment or ""), task.view))
+        @contextmanager
+        def opened(row: Row) -> Iterator[Media]:
+            with self._admitted(owner, run):
+                yield Media(self._library.get(owner, row.attachment or ""), task.view)
 
         try:
             with closing(answers(self._turns, task, due, opened, run.stopped)) as results:
@@ -92,6 +96,19 @@ class Desk:
             run.error = str(error)
         finally:
             run.stopped.set()
+
+    def _admitted(self, owner: str, run: Run) -> Place:
+        """Each file is a turn like any other, but one that waits for its limit to pass."""
+        while not run.stopped.is_set():
+            try:
+                return self._admission.admit(owner, patient=True)
+            except Busy as refusal:
+                run.stopped.wait(min(refusal.seconds, 0.5))
+        raise Abandoned
+
+    def close(self) -> None:
+        for owner in list(self.runs):
+            self.stop(owner)
 
     def stop(self, owner: str) -> None:
         if run := self.runs.pop(owner, None):

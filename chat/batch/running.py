@@ -39,7 +39,7 @@ class Task:
     @classmethod
     def of(cls, model: str, prompt: str, settings: Settings, owner: str = "") -> "Task":
         reading = settings.model_dump(include={"context", "media_tokens", "whisper"}, exclude_defaults=True)
-        options = replace(settings.options, owner=owner)
+        options = settings.visitors_options(owner) if owner else settings.options
         return cls(model, prompt, settings.system, options, settings.view, tuple(reading.items()))
 
     def __post_init__(self) -> None:

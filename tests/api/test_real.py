@@ -75,14 +75,14 @@ def test_seed_stop_and_continuation(create):
 
 def test_fields_come_out_of_a_receipt(real_server):
     class Receipt(BaseModel):
-        kind: Literal["receipt", "photo"]
+        shop: Literal["Fish Market", "Corner Bakery"]
         total: float
 
-    asked = question(image(EXAMPLES / "receipt.png"), "What is the total? Answer as JSON.")
+    asked = question(image(EXAMPLES / "receipt.png"), "Which shop is this from, and what is the total? Answer as JSON.")
     found = client(real_server[0]).chat.completions.parse(
         model=SMALL_MODEL, messages=[asked], response_format=Receipt, max_tokens=40
     )
-    assert found.choices[0].message.parsed == Receipt(kind="receipt", total=21.3)
+    assert found.choices[0].message.parsed == Receipt(shop="Corner Bakery", total=21.3)
 
 
 def test_video_and_pdf_are_read_and_nothing_is_left_behind(create, real_server, tmp_path):

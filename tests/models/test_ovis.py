@@ -7,7 +7,8 @@ from functools import cache
 import pytest
 from safetensors.torch import load_file
 
-from cli.parts import PartReader
+from chat.sources import Sources
+from cli.parts import ANY_HOST, from_file
 from media.limits import Limits
 from messages.errors import ModelError
 from messages.options import Options
@@ -45,7 +46,7 @@ def test_ids_and_logits_are_the_authors(family, case, tmp_path):
     view = View(max_pixels=case["settings"].get("max_pixels") if case["name"] == "large" else None)
     shutil.copytree(GOLDEN / "images", tmp_path / "images")
     (tmp_path / "case.json").write_text(json.dumps(case["messages"]))
-    messages = PartReader(view, Limits(), tmp_path).from_file(tmp_path / "case.json")
+    messages = from_file(tmp_path / "case.json", Sources(view, Limits(), tmp_path, ANY_HOST))
     backend, thinking = backend_of(family), case["settings"].get("enable_thinking", False)
     expected = load_file(GOLDEN / f"{family}-expected.safetensors")
 

@@ -82,7 +82,14 @@ def test_buffers_stay_within_their_bound_past_which_a_reply_goes_on_eagerly(tiny
     want = reply()
     smallest = choose(backend.engine, "graph", 10**9, compiled=False)[0].kept[32].size
     backend.engine.decoder, _ = choose(backend.engine, "graph", int(smallest * 2.5), compiled=False)
-    assert_same_logits(reply().logprobs, want.logprobs)
+    alive, resume = weakref.WeakSet(), graph._Buffers.resume
+    monkeypatch.setattr(graph._Buffers, "resume", lambda self, *more: alive.add(self) or resume(self, *more))
+    gc.disable()
+    try:
+        assert_same_logits(reply().logprobs, want.logprobs)
+        assert [one.slots for one in alive] == [64]
+    finally:
+        gc.enable()
     assert list(backend.engine.decoder.kept) == [64]
     buffers = weakref.ref(backend.engine.decoder.kept[64])
     backend.unload()
@@ -90,7 +97,7 @@ def test_buffers_stay_within_their_bound_past_which_a_reply_goes_on_eagerly(tiny
     assert buffers() is None
 
 
-def test_the_step_traces_as_one_graph_for_compile(tiny, monkeypatch):
+def test_compile_traces_the_step_whole_and_never_in_mid_reply(tiny, monkeypatch):
     traced = []
 
     def backend(module, inputs):
@@ -98,10 +105,14 @@ def test_the_step_traces_as_one_graph_for_compile(tiny, monkeypatch):
         return module.forward
 
     monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend, fullgraph=True))
+    monkeypatch.setattr(graph, "LEAST_SLOTS", 16)
     fast = loaded(tiny("qwen3_vl"), decoding="graph", compile=True)
-    assert fast.decoding == "compiled static steps"
-    assert_same_logits(answer(fast, CHAT).logprobs, answer(loaded(tiny("qwen3_vl")), CHAT).logprobs)
-    assert len(traced) == 1
+    assert (fast.decoding, len(traced)) == ("compiled static steps", 3)
+    got, want = (
+        uncached(one, CHAT, max_tokens=70, logit_bias=((70, 100),)) for one in (fast, loaded(tiny("qwen3_vl")))
+    )
+    assert_same_logits(got.logprobs, want.logprobs)
+    assert len(traced) == 3
 
 
 def test_tiles_and_frames_that_repeat_are_encoded_once(tiny, tmp_path, monkeypatch):

@@ -23,7 +23,7 @@ def scripted_server(tiny, tmp_path_factory):
     script = Script()
     settings = Settings(data_dir=tmp_path_factory.mktemp("data"), model=["one", "two"], port=free_port(), whisper="off")
     chat = Chat(settings, Models(settings, opener(tiny("smolvlm"), script)))
-    address = serve.launch(chat)
+    address = serve.launch(chat).local
     chat.models.select(None)
     return address, chat, script
 

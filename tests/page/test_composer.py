@@ -97,7 +97,7 @@ def test_a_failed_send_keeps_the_draft_and_settings_reach_the_model_and_survive_
         33,
     )
     tab.page.reload()
-    expect(tab.page.get_by_label("System prompt")).to_have_value("Be brief.")
+    expect(tab("#settings").get_by_label("System prompt")).to_have_value("Be brief.")
     expect(tab.page.get_by_label("Top-p")).to_have_value("0.9")
 
 

@@ -181,6 +181,6 @@ def test_the_page_works_while_a_model_loads_and_a_failed_load_leaves_the_old_one
     expect(tab(".figures")).to_contain_text("three")
     tab.pick_model("broken")
     expect(tab("#model-note")).to_have_text("broken is incomplete.")
-    expect(tab.page.get_by_label("Model", exact=True)).to_have_value("three")
+    expect(tab("#settings").get_by_label("Model", exact=True)).to_have_value("three")
     script.reply("Still here.")
     assert tab.ask("Hi") == "Still here."

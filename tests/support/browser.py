@@ -15,6 +15,7 @@ _FLAGS = [
     "--disable-quic",
     "--use-fake-device-for-media-stream",
     "--use-fake-ui-for-media-stream",
+    "--test-third-party-cookie-phaseout",
 ]
 
 
@@ -43,10 +44,10 @@ class Tab:
             "request", lambda sent: sent.url.startswith((address, "blob:", "data:")) or self.faults.append(sent.url)
         )
         page.goto(address)
-        expect(page.locator("#welcome")).to_be_visible()
+        expect(page.locator("#welcome, [name=password]").first).to_be_visible()
 
-    def __call__(self, selector):
-        return self.page.locator(selector)
+    def __call__(self, selector, **filters):
+        return self.page.locator(selector, **filters)
 
     @property
     def reply(self):
@@ -76,6 +77,15 @@ class Tab:
     def ask(self, *parts):
         self.send(*parts)
         return self.finished()
+
+    def manage(self, title):
+        self("#history li", has_text=title).first.hover()
+        self.button(f"More for {title}").click()
+
+    def download(self, name):
+        with self.page.expect_download() as download:
+            self.page.get_by_role("button", name=name).click()
+        return download.value
 
     def set(self, label, value):
         if not self("#settings").is_visible():

@@ -15,6 +15,7 @@ class Script:
     def __init__(self):
         self.steps = queue.Queue()
         self.asked = []
+        self.loads = []
         self.may_load = threading.Event()
         self.may_load.set()
         self.closed = threading.Event()
@@ -39,7 +40,14 @@ class Fake(LocalBackend):
         self.script.may_load.wait()
         if "broken" in self.name:
             raise ModelError(f"{self.name} is incomplete.")
+        self.script.loads.append(self.name)
         return "make-believe"
+
+    def fits(self):
+        return "large" not in self.name
+
+    def unload(self):
+        self.script.loads.append(f"-{self.name}")
 
     def warm(self, messages, options):
         self.script.warming = messages[-1]
@@ -69,6 +77,8 @@ class Fake(LocalBackend):
                 if isinstance(step, Exception):
                     raise step
                 yield events.TextDelta(step) if isinstance(step, str) else step
+                if isinstance(step, events.Failed):
+                    return
         finally:
             script.closed.set()
 

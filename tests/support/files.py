@@ -54,7 +54,7 @@ def pattern(size, seed):
 
 def picture(folder, size, seed, **view):
     path = folder / f"picture-{size[0]}x{size[1]}-{seed}.png"
-    pattern(size, seed).save(path)
+    pattern(size, seed).save(path, compress_level=0)
     return media(path, **view)
 
 

@@ -29,16 +29,16 @@ def health(address):
 
 def serve_here(chat):
     """Serves from this process, until it ends."""
-    address = serve.launch(chat)
+    address = serve.launch(chat).local
     chat.models.select(None)
     until(lambda: health(address) == 200)
     return address
 
 
 @contextmanager
-def serving(folder, *options, command=PEEKCHAT, env=None):
+def serving(folder, *options, command=PEEKCHAT, env=None, port=None):
     """Yields the address once the model can answer, and the process."""
-    port = free_port()
+    port = port or free_port()
     arguments = [*command, "--port", str(port), "--data-dir", str(folder), "--device", "cpu", *map(str, options)]
     with subprocess.Popen(arguments, cwd=folder, env=os.environ | (env or {})) as process:
         try:

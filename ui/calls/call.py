@@ -4,11 +4,13 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
+from chat.live import Live
 from chat.service import REMEMBERED, Asking, Chat
 from messages.parts import Media, Message, Text, View
 from settings import Settings, read_settings
+from store.conversations import Conversation
 from ui.settings_panel import from_box
 
 _VIEW = TypeAdapter(View)
@@ -27,7 +29,10 @@ class Arguments(BaseModel):
     conversation: str | None = None
     latest: bool = False
     message: str = ""
-    index: int = 0
+    index: int = Field(0, ge=0, lt=2**31)
+    chosen: bool = False
+    """Whether the user opened the conversation, rather than the page refreshing it."""
+    frame: str = ""
     text: str = ""
     name: str = ""
     since: float = 0
@@ -37,11 +42,14 @@ class Arguments(BaseModel):
     accompanied: bool = False
     settings: dict[str, str | bool] = {}
     """What the settings panel holds."""
+    changes: dict[str, str | bool] = {}
+    """What a comparison has differently."""
 
 
 @dataclass(frozen=True, slots=True)
 class Call:
     chat: Chat
+    live: Live
     owner: str
     arguments: Arguments
 
@@ -53,6 +61,10 @@ class Call:
     def settings(self) -> Settings:
         chosen = {name: from_box(name, value) for name, value in self.arguments.settings.items() if name in REMEMBERED}
         return read_settings(self.chat.settings.model_dump() | chosen, as_flags=False)
+
+    @property
+    def stored(self) -> Conversation:
+        return self.chat.store.get(self.owner, self.conversation)
 
     @property
     def asking(self) -> Asking:

@@ -1,40 +1,81 @@
 """The calls that read and add to the conversation on show."""
 
+from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any
 
 from chat import foresight
+from chat.hosting import publishing
+from chat.service import REMEMBERED
+from messages.errors import PeekError
+from messages.owners import USER
 from ui import transcript
 from ui.calls.call import Call, Calls
 from ui.rendering import render
+from ui.settings_panel import in_box
 
-_HISTORY_LENGTH = 200
 
-
-def _opened(call: Call, conversation: str | None) -> dict[str, Any]:
-    recent = call.chat.store.recent(call.owner, _HISTORY_LENGTH)
-    if conversation is None and call.arguments.latest and recent:
-        conversation = recent[0].id
-    history = [{"id": one.id, "title": one.title} for one in recent]
+def opened(call: Call, conversation: str | None, *, restores: bool = False) -> dict[str, Any]:
+    """`restores` tells the page to take up the conversation's settings."""
+    chat, stored = call.chat, call.chat.store.get(call.owner, conversation) if conversation else None
     return {
         "conversation": conversation,
-        "history": history,
-        **transcript.snapshot(call.chat, call.owner, conversation),
+        "title": stored.title if stored else "",
+        "model": stored.settings.get("model", "") if stored else "",
+        "settings": {name: in_box(name, stored.settings.get(name, getattr(chat.settings, name))) for name in REMEMBERED}
+        if stored
+        else {},
+        "restores": restores,
+        "expires": stored.expires if stored and (chat.settings.expire_hours or chat.settings.is_private) else None,
+        "pace": 60 / chat.settings.turns_per_minute * 4 / 3 if chat.settings.turns_per_minute else 0,
+        "lifetime": chat.settings.expire_hours if chat.storage.expiry(call.owner) else 0,
+        "user": call.owner.removeprefix(USER) if call.owner.startswith(USER) else "",
+        "hosted": not chat.settings.is_private,
+        **transcript.snapshot(chat, call.owner, conversation),
     }
+
+
+def _open(call: Call) -> dict[str, Any]:
+    """A search can lead to a message on another branch."""
+    chat, arguments = call.chat, call.arguments
+    conversation = arguments.conversation or (chat.history.last_opened(call.owner) if arguments.latest else None)
+    restores = False
+    with suppress(PeekError):  # these write, and a full disk must not keep anyone from reading
+        if conversation and arguments.chosen:
+            chat.history.mark_opened(chat.store.get(call.owner, conversation))
+        if conversation and arguments.message:
+            restores = chat.switch(call.owner, conversation, arguments.message)
+    return opened(call, conversation, restores=restores)
 
 
 def _revise(call: Call) -> dict[str, Any]:
     part = next(iter(call.draft.media), None)
-    return _opened(call, call.chat.revise(call.asking, call.arguments.message, call.arguments.index, part))
+    return opened(call, call.chat.revise(call.asking, call.arguments.message, call.arguments.index, part))
 
 
 def _switch(call: Call) -> dict[str, Any]:
-    call.chat.switch(call.owner, call.conversation, call.arguments.message)
-    return _opened(call, call.conversation)
+    return opened(
+        call, call.conversation, restores=call.chat.switch(call.owner, call.conversation, call.arguments.message)
+    )
+
+
+def _compare(call: Call) -> dict[str, Any]:
+    arguments = call.arguments
+    other = replace(call, arguments=arguments.model_copy(update={"settings": arguments.settings | arguments.changes}))
+    base = call.settings.model_dump(include=set(other.asking.remembered))
+    return opened(call, call.chat.compare(other.asking, arguments.message, base), restores=True)
+
+
+def _source(call: Call) -> list[Any]:
+    """A message as the composer takes it."""
+    message = call.chat.shown(call.owner, call.conversation, call.arguments.message)[0].message
+    files = iter({"file": part.attachment.public, "view": asdict(part.view)} for part in message.media)
+    parts = [getattr(part, "text", None) for part in message.parts]
+    return [next(files) if text is None else text for text in parts if text is not None or message.role == "user"]
 
 
 def _gauge(call: Call) -> dict[str, Any] | None:
-    gauge = foresight.gauge(call.chat, call.asking, call.draft)
+    gauge = foresight.gauge(call.chat, call.asking, call.draft, call.arguments.message)
     if gauge is None:
         return None
     chips = [{"tokens": seen.tokens, "summary": seen.summary, "warnings": seen.warnings} for seen in gauge.seen]
@@ -50,26 +91,24 @@ def _seen(call: Call) -> str:
 
 def _foresee(call: Call) -> str:
     model, accompanied = call.asking.model, call.arguments.accompanied
-    remote = call.chat.models.open(model).capabilities.remote
+    plans = [foresight.foresee(call.chat, model, part, accompanied=accompanied) for part in call.draft.media[:1]]
     return "".join(
-        render(
-            "seen_part",
-            model=model,
-            remote=remote,
-            seen=foresight.foresee(call.chat, model, part, accompanied=accompanied),
-        )
-        for part in call.draft.media[:1]
+        render("seen_part", model=model, remote=call.chat.models.is_remote(model), seen=seen) for seen in plans
     )
 
 
 CALLS: Calls = {
-    "open": lambda call: _opened(call, call.arguments.conversation),
-    "send": lambda call: _opened(call, call.chat.send(call.asking, call.draft)),
-    "retry": lambda call: _opened(call, call.chat.retry(call.asking, call.arguments.message)),
-    "continue": lambda call: _opened(call, call.chat.retry(call.asking, call.arguments.message, carry_on=True)),
+    "open": _open,
+    "send": lambda call: opened(call, call.chat.send(call.asking, call.draft, call.arguments.message)),
+    "edit": lambda call: opened(call, call.chat.edit(call.asking, call.arguments.message, call.draft)),
+    "retry": lambda call: opened(call, call.chat.retry(call.asking, call.arguments.message)),
+    "continue": lambda call: opened(call, call.chat.retry(call.asking, call.arguments.message, carry_on=True)),
+    "copy": lambda call: opened(call, publishing.copy(call.chat, call.owner, call.arguments.text)),
     "stop": lambda call: call.chat.stop(call.owner, call.conversation),
     "revise": _revise,
     "switch": _switch,
+    "compare": _compare,
+    "source": _source,
     "gauge": _gauge,
     "seen": _seen,
     "foresee": _foresee,

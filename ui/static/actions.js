@@ -1,10 +1,11 @@
 // The buttons inside messages and dialogs. Each names its action in data-act.
 
+import { compare } from "./compare.js";
 import { edit } from "./editor.js";
 import { call, show } from "./server.js";
 import { create, emit, save } from "./state.js";
 
-async function copy(button, text) {
+export async function copy(button, text) {
   if (navigator.clipboard) await navigator.clipboard.writeText(text);
   else {
     // Over plain HTTP there is no clipboard API.
@@ -26,6 +27,9 @@ export const actions = {
   "copy-code": (button) => copy(button, button.closest(".code").querySelector("code").textContent),
   retry: again("retry"),
   continue: again("continue"),
+  compare: (button, message) => compare(message),
+  edit: async (button, message) =>
+    emit("edit", { id: message.dataset.id, isReply: message.matches(".reply"), pieces: await call("source", { message: message.dataset.id }) }),
   switch: (button) => show("switch", { message: button.dataset.to }),
 
   enlarge(button) {

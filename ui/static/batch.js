@@ -2,6 +2,7 @@
 
 import { confirmed } from "./dialogs.js";
 import { clock } from "./editor.js";
+import { choosePreset } from "./presets.js";
 import { call, preview, upload } from "./server.js";
 import { create, on, PICTURED, save, state } from "./state.js";
 
@@ -81,6 +82,7 @@ export function mount({ element }) {
     }
   }
 
+  find("[data-presets]").onclick = () => choosePreset(prompt.value, (text) => (prompt.value = text));
   find("#batch-add").onclick = () => picker.click();
   picker.onchange = () => (add([...picker.files]), (picker.value = ""));
   on("dropped-on-batch", async (transfer) => {

@@ -15,19 +15,20 @@ export function mountCapture(element) {
   dialog = element;
 }
 
-async function open(video) {
-  const device = video ? "camera" : "microphone";
+/** `device` is camera, microphone or screen. */
+export async function openDevice(device) {
   if (!navigator.mediaDevices) throw new Error(`Browsers offer the ${device} only on localhost or over HTTPS.`);
   try {
     const camera = { facingMode: "environment", width: { ideal: 1920 } };
-    return await navigator.mediaDevices.getUserMedia(video ? { video: camera } : { audio: true });
+    if (device === "screen") return await navigator.mediaDevices.getDisplayMedia({ video: true });
+    return await navigator.mediaDevices.getUserMedia(device === "camera" ? { video: camera } : { audio: true });
   } catch (error) {
     throw new Error(`The ${device} cannot be used. ${REFUSALS[error.name] ?? error.message}`);
   }
 }
 
 export async function capture({ video }, attach) {
-  const stream = await open(video);
+  const stream = await openDevice(video ? "camera" : "microphone");
   const [screen, timer, record, photo] = ["video", ".clock", "[data-record]", "[data-photo]"].map((one) => dialog.querySelector(one));
   let recorder, ticking;
 

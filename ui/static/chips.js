@@ -26,6 +26,13 @@ export function newChip(source) {
   return key;
 }
 
+/** For a file that is already stored. */
+export function storedChip({ file, view }) {
+  const key = String(chips.size);
+  chips.set(key, { key, name: file.name, file, view, note: "" });
+  return key;
+}
+
 export function annotate(chip, { tokens, summary, warnings }) {
   const note = warnings.join(" · ") || summary || (chip.view.crop ? "region" : "");
   paint(Object.assign(chip, { note, warns: warnings.length > 0, hint: [`${tokens} tokens`, summary].filter(Boolean).join(", ") }));

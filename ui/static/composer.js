@@ -3,10 +3,32 @@
 import { capture } from "./capture.js";
 import { annotate } from "./chips.js";
 import { Draft } from "./draft.js";
+import { choosePreset } from "./presets.js";
 import { call, root, show } from "./server.js";
 import { attempt, emit, on, state } from "./state.js";
 
 const asParts = (pieces) => pieces.map((one) => (typeof one === "string" ? { text: one } : { media: one.file.id, view: one.view }));
+
+/** The message that the draft will replace, and the way back to what was being written before. */
+let editing = null;
+
+function mountEditing(banner, draft) {
+  function finish() {
+    if (!editing) return;
+    draft.take();
+    editing.putBack();
+    [editing, banner.hidden] = [null, true];
+  }
+  on("edit", ({ id, isReply, pieces }) => {
+    finish();
+    editing = { id, putBack: draft.take(), finish };
+    for (const piece of pieces.filter(Boolean)) typeof piece === "string" ? draft.write(piece) : draft.attach([piece]);
+    banner.firstChild.textContent = `Editing ${isReply ? "the reply" : "your message"}. The old one stays, on its own branch.`;
+    banner.hidden = false;
+  });
+  banner.lastChild.onclick = finish;
+  on("opened", ({ changed }) => changed && finish());
+}
 
 function mountGauge(gauge, draft) {
   const [meter, label] = gauge.children;
@@ -19,7 +41,7 @@ function mountGauge(gauge, draft) {
     busy = true;
     const pieces = draft.pieces.filter((piece) => typeof piece === "string" || piece.file);
     // A draft that cannot be measured cannot be sent either, and sending says why.
-    const found = await call("gauge", { parts: asParts(pieces) }).catch(() => null);
+    const found = await call("gauge", { parts: asParts(pieces), message: editing?.id ?? "" }).catch(() => null);
     gauge.hidden = !found?.used;
     if (found) {
       const { used, context, overflows, awaits_transcript: more } = found;
@@ -60,7 +82,7 @@ function mountDropping(draft) {
     document.body.classList.remove("dropping");
     if (!hasFiles(event) && !draft.area.contains(event.target)) return;
     event.preventDefault(); // dropped text would bring its markup, and load its pictures
-    if (state.view === "batch") return emit("dropped-on-batch", event.dataTransfer);
+    if (state.view !== "chat") return emit(`dropped-on-${state.view}`, event.dataTransfer);
     draft.placeCaret(event.clientX, event.clientY);
     hasFiles(event) ? draft.attach(event.dataTransfer.files) : draft.write(event.dataTransfer.getData("text/plain"));
   });
@@ -87,7 +109,9 @@ export function mount({ element }) {
       if (unusable) throw new Error(`${unusable.error ?? `${unusable.name} is still being read.`} Remove it to send the rest.`);
       const parts = asParts(draft.pieces);
       putBack = draft.take();
-      await show("send", { parts, draw: !draw.hidden && draw.ariaPressed === "true" });
+      const drawn = !draw.hidden && draw.ariaPressed === "true";
+      await show(editing ? "edit" : "send", { parts, message: editing?.id ?? state.leaf, draw: drawn });
+      editing?.finish();
     } catch (error) {
       putBack?.();
       throw error;
@@ -102,7 +126,7 @@ export function mount({ element }) {
   stop.onclick = () => (draft.area.focus(), halt());
   draft.area.addEventListener("keydown", (event) => {
     if (event.target !== draft.area || event.isComposing || event.keyCode === 229) return;
-    if (event.key === "Escape" && state.running) halt();
+    if (event.key === "Escape") state.running ? halt() : editing?.finish();
     if (event.key !== "Enter" || event.shiftKey) return;
     event.preventDefault();
     attempt(submit);
@@ -112,9 +136,12 @@ export function mount({ element }) {
   picker.onchange = () => (emit("problem", ""), draft.attach(picker.files), (picker.value = ""));
   find("#camera").onclick = () => attempt(() => capture({ video: true }, (file) => draft.attach([file])));
   find("#microphone").onclick = () => attempt(() => capture({ video: false }, (file) => draft.attach([file])));
+  find("#show-presets").onclick = () =>
+    choosePreset(draft.pieces.filter((piece) => typeof piece === "string").join("").trim(), (prompt) => draft.write(prompt));
   draw.onclick = () => (draw.ariaPressed = draw.ariaPressed !== "true");
 
   on("problem", (text) => Object.assign(find("#problem"), { textContent: text, hidden: !text }));
+  on("news", (text) => Object.assign(find("#news"), { textContent: text, hidden: !text }));
   on("model", ({ able }) => (draw.hidden = !able?.draws));
   on("opened", ({ running }) => {
     if (!running && !stop.hidden) emit("problem", "");
@@ -133,5 +160,6 @@ export function mount({ element }) {
 
   mountGauge(find("#gauge"), draft);
   mountDropping(draft);
+  mountEditing(find("#editing"), draft);
   if (matchMedia("(pointer: fine)").matches) draft.area.focus();
 }

@@ -1,6 +1,6 @@
 // The editable area: text with chips in it. Edits go through execCommand, which keeps the browser's undo.
 
-import { chipOf, newChip, openChip, paint } from "./chips.js";
+import { chipOf, newChip, openChip, paint, storedChip } from "./chips.js";
 import { emit } from "./state.js";
 
 function* walk(parent) {
@@ -56,7 +56,7 @@ export class Draft {
   }
 
   attach(files) {
-    for (const key of [...files].map(newChip)) {
+    for (const key of [...files].map((one) => (one instanceof File ? newChip(one) : storedChip(one)))) {
       this.#insert(`<span class="chip" contenteditable="false" data-chip="${key}">…</span>`);
       // Chromium leaves the caret inside the chip, where typing does nothing.
       this.#select(this.area.querySelector(`[data-chip="${key}"]`));

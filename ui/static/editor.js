@@ -1,6 +1,7 @@
 // The dialog that changes an attachment's view, beside what the model would then get.
 
 import { call, preview, upload } from "./server.js";
+import { guarded } from "./state.js";
 
 const EDGES = ["left", "top", "right", "bottom"];
 const WHOLE = [0, 0, 1, 1];
@@ -49,16 +50,6 @@ function readView() {
   return form.detail.value ? { ...view, detail: form.detail.value } : view;
 }
 
-async function guarded(work) {
-  const problem = find(".problem");
-  try {
-    await work();
-    problem.hidden = true;
-  } catch (error) {
-    Object.assign(problem, { textContent: error.message, hidden: false });
-  }
-}
-
 async function foresee() {
   const turn = ++asked;
   const { file, accompanied } = current;
@@ -80,7 +71,7 @@ async function foresee() {
 function changed() {
   drawCrop();
   clearTimeout(timer);
-  timer = setTimeout(() => guarded(foresee), 350);
+  timer = setTimeout(() => guarded(dialog, foresee), 350);
 }
 
 /** `apply(file, view)` gets no file when it is removed. */
@@ -97,7 +88,7 @@ export function edit(request) {
   form.end.placeholder = clock(file.duration);
   writeCrop(view.crop);
   if (!dialog.open) dialog.showModal();
-  guarded(foresee);
+  guarded(dialog, foresee);
 }
 
 function mountCropper(cropper) {
@@ -122,7 +113,7 @@ export function mountEditor(element) {
   dialog = element;
   form = find("form");
   const finish = async (file, view) => (await current.apply(file, view), dialog.close());
-  const apply = () => guarded(async () => (await foresee(), await finish(current.file, readView())));
+  const apply = () => guarded(dialog, async () => (await foresee(), await finish(current.file, readView())));
   const picker = find("input[type=file]");
   form.oninput = ({ target }) => {
     if (target.name === "fps") form.frames.value = "";
@@ -132,10 +123,10 @@ export function mountEditor(element) {
   form.onkeydown = (event) => event.key === "Enter" && event.target.matches("input") && (event.preventDefault(), apply());
   find("[data-apply]").onclick = apply;
   find("[data-whole]").onclick = () => (writeCrop(null), changed());
-  find("[data-remove]").onclick = () => guarded(() => finish(null));
+  find("[data-remove]").onclick = () => guarded(dialog, () => finish(null));
   find("[data-replace]").onclick = () => picker.click();
   picker.onchange = () =>
-    guarded(async () => {
+    guarded(dialog, async () => {
       const [chosen] = picker.files;
       picker.value = "";
       edit({ ...current, file: await upload(chosen), view: {} });

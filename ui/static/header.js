@@ -1,6 +1,6 @@
 // The model's status, New chat, and the two drawers.
 
-import { show } from "./server.js";
+import { settings, settled, show } from "./server.js";
 import { attempt, emit, on, state } from "./state.js";
 
 const DRAWERS = { history: "#sidebar", settings: "#settings" };
@@ -65,17 +65,23 @@ export function mount({ element, trigger, onValue }) {
     note.textContent = model.error || (forgetful ? `${model.name} takes one picture and one prompt a turn, and keeps no history.` : "");
     note.className = model.error ? "problem" : "notice";
     note.hidden = !note.textContent;
+    if (!model.loading && model.asked === settings().model) settled("model");
     state.model = model;
     emit("model", model);
   });
   // A turn may have loaded another model, or failed to.
-  on("opened", () => state.model?.loading || trigger("watch"));
+  on("opened", ({ model, restores }) => {
+    const chosen = restores && model ? model : state.model ? settings().model : "";
+    if (!state.model?.loading || (restores && model)) trigger("watch", { model: chosen });
+  });
+  setInterval(() => state.hosted && trigger("here"), 10000);
+  setInterval(() => emit("draft"), 600000); // so that its files are not swept away as abandoned
 
   element.querySelector("#new-chat").onclick = () =>
     attempt(async () => {
       setView("chat");
       document.querySelector("#composer").focus();
-      await show("open", { conversation: null });
+      await show("open", { conversation: null, chosen: true });
     });
   mountDrawers();
   mountTabs([...element.querySelectorAll("#tabs button")]);

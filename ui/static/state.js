@@ -1,6 +1,6 @@
 // What the panels share. The server holds the conversation; this is only which one is on show.
 
-export const state = { conversation: null, running: false, model: null, view: "chat" };
+export const state = { conversation: null, leaf: "", hosted: false, running: false, model: null, view: "chat" };
 export const PICTURED = ["image", "video", "document"];
 
 const handlers = {};
@@ -20,10 +20,21 @@ export function emit(name, value) {
 /** Runs `work`, and puts its failure above the composer. */
 export async function attempt(work) {
   try {
-    emit("problem", "");
+    emit("problem", ""), emit("news", "");
     return await work();
   } catch (error) {
     emit("problem", error.message);
+  }
+}
+
+/** Runs `work`, and puts its failure inside the dialog. */
+export async function guarded(dialog, work) {
+  const problem = dialog.querySelector(".problem");
+  try {
+    await work();
+    problem.hidden = true;
+  } catch (error) {
+    Object.assign(problem, { textContent: error.message, hidden: false });
   }
 }
 
@@ -33,8 +44,8 @@ export function create(tag, properties = {}, ...children) {
   return node;
 }
 
-export function save(name, text) {
-  const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
+export function save(name, content) {
+  const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
   create("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 10000);
 }

@@ -49,19 +49,23 @@ export function mount({ element, trigger, onValue }) {
     return node;
   }
 
-  on("opened", ({ messages, running, conversation, changed, by }) => {
+  on("opened", ({ messages, running, conversation, changed, by, restores }) => {
     const nodes = messages.map(put);
     for (const [id, { node }] of shown) if (!nodes.includes(node)) shown.delete(id), node.remove();
     nodes.forEach((node, at) => log.children[at] === node || log.insertBefore(node, log.children[at] ?? null));
     element.querySelector("#welcome").hidden = messages.length > 0;
     if (changed || (running && by !== "open")) toEnd();
-    if (changed && conversation && by === "open") trigger("restore", { conversation });
+    if (restores && conversation) trigger("restore", { conversation });
     following += 1;
     heardAt = Date.now();
     if (running) trigger("follow", { conversation, ticket: following });
   });
 
-  const refresh = () => show("open").catch(() => emit("problem", "The server cannot be reached. Trying again…"));
+  const refresh = () =>
+    show("open").catch(async (error) => {
+      if (error.status === 400) await show("open", { conversation: null }); // it has been deleted
+      emit("problem", error.status ? error.message : "The server cannot be reached. Trying again…");
+    });
 
   onValue(async (update) => {
     if (update.ticket !== following) return;
@@ -69,7 +73,7 @@ export function mount({ element, trigger, onValue }) {
     if (update.done) {
       following += 1;
       await refresh();
-      emit("spoken", log.querySelector(".reply:last-child .body")?.textContent ?? "");
+      emit("spoken", shown.get(state.leaf)?.node.querySelector(".body")?.textContent ?? "");
     } else if (shown.has(update.id)) {
       put(update);
       if (update.planned && planned !== update.id) (planned = update.id), refresh();
@@ -79,6 +83,12 @@ export function mount({ element, trigger, onValue }) {
   // A dropped connection ends Gradio's stream without a word. Opening again picks the reply up.
   setInterval(() => state.running && Date.now() - heardAt > QUIET_MS && refresh(), QUIET_MS);
 
+  on("reveal", (id) =>
+    requestAnimationFrame(() => {
+      shown.get(id)?.node.scrollIntoView({ block: "center" });
+      shown.get(id)?.node.classList.add("revealed");
+    }),
+  );
   on("spoken", (text) => (element.querySelector("#spoken").textContent = text));
 
   document.addEventListener("click", (event) => {
@@ -88,9 +98,14 @@ export function mount({ element, trigger, onValue }) {
     if (example) emit("example", JSON.parse(example.dataset.example));
   });
 
-  const wanted = new URL(location.href).searchParams.get("chat");
-  show("open", { conversation: wanted === "new" ? null : wanted, latest: !wanted }).catch(async (error) => {
-    await attempt(() => show("open"));
-    emit("problem", error.message);
-  });
+  function followAddress() {
+    const { chat, copy } = Object.fromEntries(new URL(location.href).searchParams);
+    const opening = copy ? show("copy", { text: copy }) : show("open", { conversation: chat === "new" ? null : (chat ?? null), latest: !chat, chosen: Boolean(chat) });
+    opening.catch(async (error) => {
+      await attempt(() => show("open", { conversation: null }));
+      emit("problem", error.message);
+    });
+  }
+  addEventListener("popstate", followAddress);
+  followAddress();
 }

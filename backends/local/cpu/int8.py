@@ -13,6 +13,7 @@ from backends.local.cpu import kernels
 from backends.local.cpu.kernels import GROUP, PANEL
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_BLOCK = 256 * PANEL
 _FEW_ROWS = 8
 """Up to here a product is bound by reading its weights, and int8 wins on any processor."""
 _ROUTERS = ("gate", "router", "shared_expert_gate")
@@ -32,8 +33,11 @@ class Int8Linear(nn.Module):
             self._bias[: self.out_features] = source.bias.detach()
         pointers = (one.data_ptr() for one in (self._weights, self._scales, self._bias))
         self.matrix = kernels.Matrix(*pointers, outputs, inputs)
-        floats = source.weight.detach().float().contiguous()
-        kernels.library().pack(self.matrix, floats.data_ptr(), *floats.shape, torch.get_num_threads())
+        for first in range(0, self.out_features, _BLOCK):  # in fp32, a whole head would take gigabytes
+            floats = source.weight.detach()[first : first + _BLOCK].float().contiguous()
+            places = (one[first // PANEL].data_ptr() for one in (self._weights, self._scales))
+            block = kernels.Matrix(*places, None, _BLOCK, inputs)
+            kernels.library().pack(block, floats.data_ptr(), *floats.shape, torch.get_num_threads())
 
     @property
     def weight(self) -> Tensor:

@@ -42,6 +42,7 @@ def choose(engine: Engine, wanted: str, most_bytes: int, *, compiled: bool) -> t
     model, device = engine.model, engine.model.device.type
     if wanted == "eager":
         return None, "eager"
+    decoder: Decoder | None
     as_graph = wanted == "graph" or device == "cuda"
     try:
         if not engine.family.cached or not (as_graph or device == "cpu"):
@@ -54,6 +55,7 @@ def choose(engine: Engine, wanted: str, most_bytes: int, *, compiled: bool) -> t
         return decoder, decoder.label
     except Exception as error:  # a model can fail a capture in any way, and the stock loop is the answer to all
         cause = first_line(error)
+    decoder = None  # so that its buffers can be freed
     if as_graph and engine.family.cached:
         log.warning("%s will be slower, with no graph to decode from: %s.", engine.family.name, cause)
     if device == "cuda":

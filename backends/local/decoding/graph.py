@@ -4,6 +4,7 @@ A graph reads and writes fixed addresses, so the cache is copied into fixed buff
 are copied back. Without CUDA the same step runs uncaptured, which is how it is tested.
 """
 
+import gc
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,12 +17,22 @@ from transformers.cache_utils import LinearAttentionLayer, StaticLayer
 
 from backends.local.decoding.loop import Step, Unfit
 from backends.local.features import size_in_bytes
+from backends.local.hardware import is_out_of_memory
 from messages.errors import first_line
 
 log = logging.getLogger(__name__)
 
 LEAST_SLOTS = 1024
+_COMPILED_SIZES = 3
+"""Each takes minutes, and so is compiled at load and kept. In longer conversations attention takes the time anyway."""
 _KINDS = {"full_attention", "sliding_attention", "linear_attention"}
+
+
+def _product(queries: Tensor, keys: Tensor) -> Tensor:
+    """In fp32. Some Qwen models have keys so large that 16-bit scores overflow, or are off by whole units."""
+    if queries.is_cuda and queries.dtype != torch.float32:
+        return torch.bmm(queries, keys, out_dtype=torch.float32)
+    return queries.float() @ keys.float()
 
 
 def _grouped_attention(
@@ -29,7 +40,7 @@ def _grouped_attention(
 ) -> tuple[Tensor, None]:
     """One-token attention. Each KV head's queries go on the length axis, so keys are never repeated."""
     batch, heads, _, width = query.shape
-    scores = (query.reshape(batch, key.shape[1], -1, width) @ key.transpose(2, 3)).float() * scaling
+    scores = _product(query.reshape(key.shape[1], -1, width), key[0].transpose(1, 2))[None] * scaling
     if cap := more.get("softcap"):
         scores = (scores / cap).tanh() * cap
     weights = scores.masked_fill(~mask, float("-inf")).softmax(-1).to(value.dtype)
@@ -55,7 +66,7 @@ def _logits(model: Any, token: Tensor, position: Tensor, cache: Any, masks: Any 
 class _Buffers:
     """Room for `slots` tokens, and the step that works on it."""
 
-    def __init__(self, model: Any, slots: int, *, compiled: bool) -> None:
+    def __init__(self, model: Any, slots: int, *, compiled: bool = False, screened: bool = False) -> None:
         self._model, self._config, self._kinds = model, model.get_decoder().config, _kinds(model.get_decoder())
         # Sliding layers keep every slot too; their mask does the sliding.
         layers = [LinearAttentionLayer() if kind == "linear_attention" else StaticLayer(slots) for kind in self._kinds]
@@ -65,13 +76,15 @@ class _Buffers:
             torch.zeros(1, 1, dtype=torch.long, device=model.device) for _ in range(3)
         )
         self._graph: torch.cuda.CUDAGraph | None = None
-        self._compute: Callable[[], Tensor] = self._masked
+        # Not a bound method, which would be a cycle that keeps evicted buffers alive.
+        self._compute: Callable[[_Buffers], Tensor] = _Buffers._masked
         self._logits = self._forward()  # allocates the cache
         self.size = sum(size_in_bytes(vars(layer)) for layer in layers)
         if compiled:
-            self._compute = torch.compile(self._masked, dynamic=False)
+            self._compute = torch.compile(_Buffers._masked, dynamic=False)
+            self._forward()
         if model.device.type == "cuda":
-            self._capture()
+            self._capture(screened=screened)
 
     def _masked(self) -> Tensor:
         age = (self._filled - self._places)[:, None, None]
@@ -88,22 +101,31 @@ class _Buffers:
     def _forward(self) -> Tensor:
         usual, self._config._attn_implementation = self._config._attn_implementation, "grouped"
         try:
-            logits = self._compute()
+            logits = self._compute(self)
         finally:
             self._config._attn_implementation = usual
         self._position += 1
         self._filled += 1
         return logits
 
-    def _capture(self) -> None:
+    def _capture(self, *, screened: bool) -> None:
+        """A capture that fails can leave CUDA unusable, so a step that waits for the GPU is `screened` out first."""
         with torch.cuda.device(self._model.device):
-            side = torch.cuda.Stream()
+            side, usual = torch.cuda.Stream(), torch.cuda.get_sync_debug_mode()
             side.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(side):
                 self._forward()  # libraries set themselves up on first use, which a capture forbids
+                if screened:
+                    torch.cuda.set_sync_debug_mode("error")
+                    try:
+                        self._forward()
+                    finally:
+                        torch.cuda.set_sync_debug_mode(usual)
             torch.cuda.current_stream().wait_stream(side)
+            gc.collect()  # another graph must not be destroyed in the middle of this
             self._graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(self._graph, capture_error_mode="thread_local"):
+            # The outer context puts the usual stream back even if ending the capture raises.
+            with torch.cuda.stream(side), torch.cuda.graph(self._graph, stream=side, capture_error_mode="thread_local"):
                 self._logits = self._forward()
 
     def resume(self, cache: Any, length: int, position: int) -> None:
@@ -142,7 +164,7 @@ class GraphDecoder:
     """Keeps buffers by powers of two, since attention reads every slot, filled or not."""
 
     def __init__(self, model: Any, most_bytes: int, *, compiled: bool) -> None:
-        self._model, self._most_bytes, self._compiled = model, most_bytes, compiled
+        self._model = model
         self.label = ("compiled " if compiled else "") + (
             "CUDA graphs" if model.device.type == "cuda" else "static steps"
         )
@@ -155,12 +177,19 @@ class GraphDecoder:
             or set(_kinds(model.get_decoder())) - _KINDS
         ):
             raise Unfit("it has layers of a kind that the step does not know")
-        self.kept = {LEAST_SLOTS: _Buffers(model, LEAST_SLOTS, compiled=compiled)}
+        self.kept = {LEAST_SLOTS: _Buffers(model, LEAST_SLOTS, screened=True)}
         """The least recently used comes first."""
-        self._slot_bytes = self.kept[LEAST_SLOTS].size / LEAST_SLOTS
-        self._most_slots = most_bytes / self._slot_bytes
+        self._most_slots = most_bytes / (self.kept[LEAST_SLOTS].size / LEAST_SLOTS)
         if self._most_slots < LEAST_SLOTS:
             raise Unfit("there is no memory to spare for its buffers")
+        self._compiled: dict[int, _Buffers] = {}
+        if compiled:
+            self.release()
+            torch._dynamo.config.recompile_limit = 64  # every size of every model counts towards it
+            for slots in (LEAST_SLOTS << step for step in range(_COMPILED_SIZES)):
+                if slots <= self._most_slots:
+                    self._compiled[slots] = _Buffers(model, slots, compiled=True)
+                    self._most_slots -= slots
 
     def release(self) -> None:
         self.kept.clear()
@@ -168,16 +197,17 @@ class GraphDecoder:
     def _buffers(self, length: int) -> _Buffers | None:
         """With room for one more token than `length`. None past the bound, where the reply goes on eagerly."""
         slots = max(LEAST_SLOTS, 1 << length.bit_length())
-        if slots > self._most_slots:
-            return None
+        if slots in self._compiled or slots > self._most_slots:
+            return self._compiled.get(slots)
         found = self.kept.pop(slots, None)
-        while self.kept and (sum(self.kept) + slots) * self._slot_bytes > self._most_bytes:
+        while sum(self.kept) + slots > self._most_slots:
             del self.kept[next(iter(self.kept))]
         try:
-            self.kept[slots] = found or _Buffers(self._model, slots, compiled=self._compiled)
+            self.kept[slots] = found or _Buffers(self._model, slots)
         except RuntimeError as error:
-            log.warning("Past %d tokens, decoding will be eager: %s", slots // 2, first_line(error))
-            self._most_slots = slots - 1
+            log.warning("There is no graph for %d tokens, so decoding goes on eagerly: %s", slots, first_line(error))
+            if not is_out_of_memory(error):
+                self._most_slots = slots - 1
         return self.kept.get(slots)
 
     @contextmanager
@@ -194,7 +224,7 @@ class GraphDecoder:
         def step(token: Tensor) -> Tensor:
             nonlocal buffers, filled, since
             place = position + filled - length
-            if buffers is None or filled == buffers.slots:
+            if filled == (buffers.slots if buffers else length):
                 hand_back()
                 if buffers := self._buffers(since := filled):
                     buffers.resume(cache, filled, place)

@@ -1,0 +1,41 @@
+"""Cookies that come back from inside another site's frame too, and the secret that signs some of them."""
+
+import hmac
+import os
+import secrets
+from urllib.parse import urlsplit
+
+from starlette.requests import Request
+
+from messages.errors import BadInput
+from settings import Settings, on_a_space
+
+_LIFETIME = 400 * 24 * 3600
+"""The longest that browsers allow."""
+
+
+class Cookies:
+    def __init__(self, settings: Settings) -> None:
+        self._always_secure = settings.public_url.startswith("https:") or on_a_space()
+        self._path = urlsplit(settings.public_url).path or "/"
+        path = settings.data_folder / "secret.key"
+        try:
+            if not path.exists() or not path.stat().st_size:
+                with open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                    file.write(secrets.token_hex(32))
+            self._secret = path.read_bytes()
+        except OSError as error:
+            raise BadInput(f"{path} cannot be used: {error.strerror}. Choose another --data-dir.") from error
+        self.machine_key = self.signature("the machine's user")
+        # Ports share their cookies, so instances with different folders need different names.
+        suffix = self.signature("a name")[:8]
+        self.machine_cookie, self.login_cookie = f"peekchat_machine_{suffix}", f"peekchat_login_{suffix}"
+
+    def signature(self, text: str) -> str:
+        return hmac.new(self._secret, text.encode(errors="replace"), "sha256").hexdigest()[:48]
+
+    def header(self, request: Request, name: str, value: str, seconds: int = _LIFETIME) -> str:
+        secure = self._always_secure or request.headers.get("x-forwarded-proto", request.url.scheme).startswith("https")
+        # Only a partitioned cookie comes back from inside another site's frame, as on a Space.
+        site = "SameSite=None; Secure; Partitioned" if secure else "SameSite=Lax"
+        return f"{name}={value}; Path={self._path}; HttpOnly; Max-Age={seconds}; {site}"

@@ -1,0 +1,109 @@
+"""The login, in front of every route.
+
+Gradio's own covers only its routes, forgets everyone at a restart, and sets a cookie that a cross-site frame drops.
+"""
+
+import hmac
+import html
+import logging
+import math
+import time
+from pathlib import Path
+from string import Template
+from urllib.parse import parse_qs
+
+import anyio
+from cachetools import TTLCache
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
+
+from api import passwords
+from api.bodies import read_body
+from api.cookies import Cookies
+from messages.errors import BadInput
+from messages.owners import USER
+
+log = logging.getLogger(__name__)
+
+_LIFETIME = 30 * 24 * 3600
+_TRIES, _TRIES_SECONDS = 5, 60
+_MOST_WAITING = 16
+_FORM = Template((Path(__file__).parent / "login.html").read_text(encoding="utf-8"))
+
+
+class Login:
+    def __init__(self, path: Path, cookies: Cookies) -> None:
+        self._path, self._cookies = path.expanduser(), cookies
+        self._users: dict[str, str] = {}
+        self._stamp: object = None
+        self._tries: TTLCache[str, list[float]] = TTLCache(10_000, _TRIES_SECONDS)
+        self._hashing = anyio.CapacityLimiter(1)
+
+    def _hashes(self) -> dict[str, str]:
+        """Read again when the file changes, so that removing a line logs that user out."""
+        try:
+            stamp: object = (found := self._path.stat()).st_mtime_ns, found.st_size
+        except OSError:
+            stamp = "missing"
+        if stamp != self._stamp:
+            self._stamp, self._users = stamp, {}
+            try:
+                self._users = passwords.read(self._path)
+            except BadInput as error:
+                log.error("Nobody can log in. %s", error)
+        return self._users
+
+    def _session(self, name: str, until: int) -> str:
+        """It is signed along with the password's hash, so a new password ends it."""
+        signature = self._cookies.signature(f"login {name} {until} {self._hashes()[name]}")
+        return f"{name.encode().hex()}.{until}.{signature}"
+
+    def user(self, request: Request) -> str | None:
+        session = request.cookies.get(self._cookies.login_cookie, "")
+        try:
+            encoded, until, _ = session.split(".")
+            name = bytes.fromhex(encoded).decode()
+            is_valid = int(until) > time.time() and hmac.compare_digest(session, self._session(name, int(until)))
+        except (ValueError, KeyError, TypeError):
+            return None
+        return USER + name if is_valid else None
+
+    async def intercept(self, request: Request, owner: str | None) -> Response | None:
+        """The answer, unless the request may go on. The form posts to the page that was asked for."""
+        path = request.scope["path"]
+        if path == "/logout" and request.method == "POST":
+            return RedirectResponse(
+                "./", 303, {"set-cookie": self._cookies.header(request, self._cookies.login_cookie, "", 0)}
+            )
+        is_page = path == "/" or (path.startswith("/shared/") and path.count("/") == 2)
+        if is_page and request.method == "POST":
+            return await self._attempt(request)
+        if owner:
+            return None
+        return _form("", 401) if is_page else JSONResponse({"error": "You are not logged in. Reload the page."}, 401)
+
+    async def _attempt(self, request: Request) -> Response:
+        try:
+            fields = parse_qs((await read_body(request, 4000, "That is too long.")).decode(errors="replace"))
+        except BadInput as error:
+            return _form(str(error), 400)
+        name, password = fields.get("name", [""])[0].strip(), fields.get("password", [""])[0]
+        now = time.monotonic()
+        tries = [at for at in self._tries.get(name, []) if at > now - _TRIES_SECONDS]
+        if len(tries) >= _TRIES or self._hashing.statistics().tasks_waiting >= _MOST_WAITING:
+            wait = math.ceil(tries[0] + _TRIES_SECONDS - now) if len(tries) >= _TRIES else 5
+            return _form(f"Too many tries. Try again in {wait} s.", 429)
+        self._tries[name] = [*tries, now]
+        stored = self._hashes().get(name)
+        is_right = await anyio.to_thread.run_sync(passwords.is_right, password, stored, limiter=self._hashing)
+        if not is_right or self._hashes().get(name) != stored:
+            return _form("The name or the password is wrong.", 401)
+        self._tries.pop(name, None)
+        cookie = self._cookies.header(
+            request, self._cookies.login_cookie, self._session(name, int(time.time()) + _LIFETIME), _LIFETIME
+        )
+        return RedirectResponse(f"?{request.url.query}", 303, {"set-cookie": cookie})
+
+
+def _form(problem: str, status: int) -> Response:
+    return HTMLResponse(_FORM.substitute(problem=html.escape(problem)), status, {"cache-control": "no-store"})

@@ -1,0 +1,24 @@
+"""Serving under a sub-path."""
+
+from urllib.parse import urlsplit
+
+from starlette.responses import RedirectResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from settings import Settings
+
+
+class Prefix:
+    """Takes off the sub-path of --public-url, for a proxy that leaves it on. Everything after this sees plain paths."""
+
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app, self._prefix = app, urlsplit(settings.public_url).path
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            if self._prefix and scope["path"] == self._prefix:  # the page's addresses are relative
+                return await RedirectResponse(f"{self._prefix}/")(scope, receive, send)
+            prefix = self._prefix or scope.get("root_path", "")
+            is_on = scope["path"].startswith(f"{prefix}/")
+            scope = {**scope, "root_path": "", "path": scope["path"].removeprefix(prefix if is_on else "")}
+        return await self._app(scope, receive, send)

@@ -1,0 +1,62 @@
+"""What the history costs with 10,000 conversations, against 100."""
+
+import random
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks import report
+from chat.models import Models
+from chat.service import Chat
+from messages.reply import Reply
+from settings import Settings
+from store.conversations import Conversation, Node, new_id
+from tests.support.files import assistant, user
+from ui import transcript
+
+WORDS = [f"word{number}" for number in range(5000)]
+
+
+def fill(chat: Chat, count: int) -> None:
+    chance = random.Random(count)
+    with chat.database.transaction():
+        for _ in range(count):
+            texts = [" ".join(["the", *chance.choices(WORDS, k=40)]) for _ in range(6)]
+            nodes = [
+                Node(assistant(text), Reply("one", "stop")) if at % 2 else Node(user(text))
+                for at, text in enumerate(texts)
+            ]
+            chat.store.grow(Conversation(new_id(), "me", texts[0][:60]), None, nodes)
+
+
+def milliseconds(work) -> float:
+    def once() -> float:
+        began = time.perf_counter()
+        work()
+        return (time.perf_counter() - began) * 1000
+
+    return statistics.median(once() for _ in range(9))
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        settings = Settings(data_dir=Path(folder))
+        chat, costs = Chat(settings, Models(settings)), []
+        jobs = {
+            "list a page": lambda: chat.history.entries("me"),
+            "open the last one": lambda: transcript.snapshot(chat, "me", chat.history.last_opened("me")),
+            "search for a rare word": lambda: chat.history.entries("me", "word4999"),
+            "search for a word in every message": lambda: chat.history.entries("me", "the"),
+        }
+        for count in (100, 9900):
+            fill(chat, count)
+            costs.append(list(map(milliseconds, jobs.values())))
+    report.table(
+        ["ms", "100", "10,000", "ratio"],
+        ([job, few, many, many / few] for job, few, many in zip(jobs, *costs, strict=True)),
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,25 @@
+"""The same turn, asked of another model or under other settings. The replies are siblings that stand side by side."""
+
+import json
+from typing import Any
+
+from messages.reply import Change
+from store.conversations import Node
+
+
+def changes(before: dict[str, Any], after: dict[str, Any]) -> tuple[Change, ...]:
+    return tuple(
+        Change(name, json.dumps(before[name]), json.dumps(value))
+        for name, value in after.items()
+        if value != before[name]
+    )
+
+
+def settings_of(node: Node, settings: dict[str, Any], *, reverted: bool = False) -> dict[str, Any]:
+    """The conversation's settings as this reply had them. `reverted` gives those of the first of its rivals."""
+    found = dict(settings)
+    for rival in reversed(node.rivals):
+        found |= {one.name: json.loads(one.before) for one in (rival.reply.changes if rival.reply else ())}
+    if node.reply and not reverted:
+        found |= {one.name: json.loads(one.after) for one in node.reply.changes} | {"model": node.reply.model}
+    return found

@@ -1,0 +1,1 @@
+"""Conversations out of the store, and back in."""

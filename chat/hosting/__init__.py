@@ -1,0 +1,1 @@
+"""What it takes to serve strangers: limits, expiry, published links, logs and metrics."""

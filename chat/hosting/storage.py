@@ -1,0 +1,60 @@
+"""How much may be kept, by each owner and by all, and for how long."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from messages.errors import Busy
+from messages.owners import MACHINE_USER, is_anonymous
+from messages.units import byte_size, rough_time
+from settings import Settings
+from store.database import Database
+
+_STEP = 1_000_000
+
+
+class Storage:
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database, self._settings = database, settings
+        self._arriving, self._changing = Counter[str](), threading.RLock()
+        """Bytes on their way in. Many uploads at once must not each find the same room free."""
+
+    def expiry(self, owner: str) -> float | None:
+        """When something that this owner touches now will be removed."""
+        hours = self._settings.expire_hours
+        return time.time() + hours * 3600 if hours and is_anonymous(owner) else None
+
+    def check(self, owner: str, more: float) -> None:
+        own, total = self._settings.storage_mb * 1e6, self._settings.total_storage_mb * 1e6
+        if own and owner != MACHINE_USER:
+            [stored] = self._database.run("stored_by", owner=owner)
+            if stored["size"] + self._arriving[owner] + more > own:
+                raise Busy(
+                    f"That would take you past your {byte_size(own)} here. Delete a conversation, and try again.", 0
+                )
+        if total:
+            [stored] = self._database.run("stored_by_all")
+            if stored["size"] + sum(list(self._arriving.values())) + more > total:
+                wait = max((stored["next_expiry"] or 0) - time.time(), 0) or 3600
+                raise Busy(f"This server's storage is full. Try again in about {rough_time(wait)}.", wait)
+
+    @contextmanager
+    def receiving(self, owner: str) -> Iterator[Callable[[int], None]]:
+        """Gives a function to call with the size so far, which holds that much room until the end."""
+        held = 0
+
+        def hold(size: int) -> None:
+            nonlocal held
+            if size > held:
+                more = size - held + (_STEP if held else 0)  # not a query for every chunk
+                with self._changing:
+                    self.check(owner, more)
+                    self._arriving[owner], held = self._arriving[owner] + more, held + more
+
+        try:
+            yield hold
+        finally:
+            with self._changing:
+                self._arriving -= Counter({owner: held})

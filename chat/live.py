@@ -1,0 +1,103 @@
+"""A running answer about a camera or a screen. The page sends a frame only when the last has been answered."""
+
+import threading
+import time
+from collections import deque
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+
+from cachetools import TTLCache
+
+from chat.service import Asking, Chat
+from chat.turn import Request
+from media import stills
+from media.probe import probe
+from messages import events
+from messages.errors import BadInput, NotFound
+from messages.parts import Media, Message, Text
+from messages.reply import Reply
+from store.conversations import new_id
+
+_KEPT = 8
+_NAME = "moment.jpg"
+
+
+@dataclass(slots=True)
+class Moment:
+    frame: bytes
+    question: str
+    asking: Asking
+    reply: Reply
+    id: str = field(default_factory=new_id)
+    stopped: threading.Event = field(default_factory=threading.Event)
+
+    def take(self, event: events.Event) -> None:
+        self.reply = self.reply.after(event)
+
+
+class Live:
+    """Moments are held in memory for a few minutes. Only one that is kept reaches the store."""
+
+    def __init__(self, chat: Chat) -> None:
+        self._chat, self._changing = chat, threading.Lock()
+        self._moments = TTLCache[str, deque[Moment]](
+            256_000_000, 600, time.monotonic, lambda moments: sum(len(one.frame) for one in moments)
+        )
+
+    def look(self, asking: Asking, frame: bytes, question: str) -> Moment:
+        """Any frame of this owner's that is still waiting or being answered gives way to this one."""
+        if not question.strip():
+            raise BadInput("Write a question to ask of each frame.")
+        options = replace(asking.settings.visitors_options(asking.owner), once=True)
+        self.stop(asking.owner)
+        place = self._chat.admission.admit(asking.owner)
+        reply = Reply(asking.model, text=options.prefill, structured=bool(options.json_schema))
+        moment = Moment(frame, question, asking, reply, stopped=place.stopped)
+        with self._changing:
+            self._moments[asking.owner] = deque([*self._moments.get(asking.owner, ()), moment], _KEPT)
+
+        def run() -> None:
+            with place, ExitStack() as files:
+
+                def build() -> Request:
+                    path = files.enter_context(self._chat.library.scratch())
+                    path.write_bytes(frame)
+                    file = probe(path, self._chat.library.limits, _NAME)
+                    files.callback(stills.forget, file)
+                    message = Message("user", (Media(file, asking.settings.view), Text(question)))
+                    return Request(asking.model, [message], options, asking.settings.system)
+
+                self._chat.turns.run_to_the_end(build, moment.take, moment.stopped)
+            if moment.reply.status == "running":
+                moment.reply = replace(moment.reply, status="stopped", progress=None)
+
+        threading.Thread(target=run, name="live", daemon=True).start()
+        return moment
+
+    def moment(self, owner: str, id: str) -> Moment:
+        with self._changing:
+            for moment in self._moments.get(owner, ()):
+                if moment.id == id:
+                    return moment
+        raise NotFound("That moment has passed.")
+
+    def stop(self, owner: str) -> None:
+        with self._changing:
+            for moment in self._moments.get(owner, ()):
+                moment.stopped.set()
+
+    def keep(self, owner: str, conversation: str | None, id: str) -> str:
+        """Adds the frame, the question and the answer to a conversation, and returns its id."""
+        moment, library = self.moment(owner, id), self._chat.library
+        reply = replace(
+            moment.reply, progress=None, status="stopped" if moment.reply.status == "running" else moment.reply.status
+        )
+        library.storage.check(owner, len(moment.frame))
+        with library.scratch() as path:
+            path.write_bytes(moment.frame)
+            file = library.add(owner, path, _NAME)
+        message = Message("user", (Media(file, moment.asking.settings.view), Text(moment.question)))
+        seen = tuple(replace(one, attachment=file.id) for one in reply.seen)
+        marks = tuple(replace(mark, attachment=file.id) for mark in reply.marks)
+        asking = replace(moment.asking, conversation=conversation)
+        return self._chat.record(asking, message, replace(reply, seen=seen, marks=marks))

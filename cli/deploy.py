@@ -1,0 +1,116 @@
+"""`peekchat deploy`: this peekchat, with these options, as a Hugging Face Space."""
+
+import json
+import re
+import shutil
+import tempfile
+from importlib import metadata
+from pathlib import Path
+from string import Template
+from typing import Annotated
+
+from typer import Argument, Option
+
+from cli.flags import with_settings
+from messages.errors import BadInput, first_line
+from settings import Settings, flag
+
+_ROOT = Path(__file__).parents[1]
+_FOLDERS = ("api", "backends", "chat", "cli", "media", "messages", "prompts", "store", "ui")
+_FILES = ("settings.py", "requirements.txt", "LICENSE")
+_SECRETS = ("api_key", "remote_key")
+_OF_THIS_MACHINE = ("host", "port", "data_dir", "public_url", "share", "auth_file", "threads", "device")
+_OFFERED = [name for name in Settings.model_fields if name not in _OF_THIS_MACHINE]
+
+
+@with_settings(*_OFFERED)
+def deploy(
+    settings: Settings,
+    space: Annotated[str, Argument(help="OWNER/NAME")],
+    hardware: Annotated[
+        str | None, Option(help="Such as cpu-upgrade, zero-a10g (ZeroGPU) or l4x1. It may be paid.")
+    ] = None,
+    private: Annotated[bool, Option("--private", help="Make a new Space private.")] = False,
+    dry_run: Annotated[Path | None, Option(help="Write the Space's files to this folder, and upload nothing.")] = None,
+) -> None:
+    """Create or update a Space. Log in first, with `hf auth login`."""
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", space, re.ASCII):
+        raise BadInput(f"{space} is not a Space's name. Write it as OWNER/NAME.")
+    for name in (*settings.model, settings.whisper):
+        if Path(name).expanduser().exists() or name.startswith((".", "/", "~")):
+            raise BadInput(f"{name} is a folder on this machine, which a Space cannot read. Give a Hub id.")
+    if dry_run:
+        if dry_run.exists() and (dry_run.is_file() or any(dry_run.iterdir())):
+            raise BadInput(f"{dry_run} is not an empty folder.")
+        _write_tree(dry_run, space, settings)
+        print(dry_run)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        _write_tree(Path(folder), space, settings)
+        _upload(Path(folder), space, settings, hardware, private)
+    print(f"https://huggingface.co/spaces/{space}")
+
+
+def _arguments(settings: Settings) -> list[str]:
+    arguments = []
+    for name in (name for name in _OFFERED if name in settings.model_fields_set and name not in _SECRETS):
+        value = getattr(settings, name)
+        if isinstance(value, bool):
+            arguments.append(flag(name if value else f"no_{name}"))
+        else:
+            arguments += [f"{flag(name)}={one}" for one in (value if isinstance(value, list) else [value])]
+    return arguments
+
+
+def _write_tree(folder: Path, space: str, settings: Settings) -> None:
+    if re.match(r"\w+://[^/]*@", settings.remote):
+        raise BadInput("--remote has a password in it, which the Space's files would show. Use --remote-key.")
+    values = {
+        "title": json.dumps(space.partition("/")[2]),
+        "gradio": metadata.version("gradio"),
+        "models": json.dumps([] if settings.remote else [name.partition("@")[0] for name in settings.model]),
+        "arguments": repr(_arguments(settings)),
+    }
+    try:
+        for name in _FOLDERS:
+            shutil.copytree(_ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__", ".*"))
+        for name in _FILES:
+            shutil.copyfile(_ROOT / name, folder / name)
+        for name in ("app.py", "README.md"):
+            template = Template((_ROOT / "cli" / "space" / f"{name}.in").read_text(encoding="utf-8"))
+            (folder / name).write_text(template.substitute(values), encoding="utf-8")
+    except OSError as error:
+        raise BadInput(f"{folder} cannot be written: {error.strerror or error}.") from error
+
+
+def _upload(folder: Path, space: str, settings: Settings, hardware: str | None, private: bool) -> None:
+    import httpx2
+    from huggingface_hub import HfApi, SpaceHardware, get_token
+
+    kinds = {one.value: one for one in SpaceHardware}
+    if hardware and hardware not in kinds:
+        raise BadInput(f"--hardware must be one of {', '.join(kinds)}.")
+    if not get_token():
+        raise BadInput("You are not logged in to Hugging Face. Run `hf auth login`, with a token that can write.")
+    hub, machine = HfApi(), kinds.get(hardware or "")
+    try:
+        existed = hub.repo_exists(space, repo_type="space")
+        if not existed:
+            hub.create_repo(space, repo_type="space", space_sdk="gradio", private=private, space_hardware=machine)
+        elif machine:
+            hub.request_space_hardware(space, machine)
+        for name in (name for name in _SECRETS if getattr(settings, name)):
+            hub.add_space_secret(space, f"PEEKCHAT_{name.upper()}", getattr(settings, name))
+        # Modules of an older release must go, since families and migrations are found by listing folders.
+        stale = [f"{name}/*" for name in _FOLDERS]
+        hub.upload_folder(
+            repo_id=space,
+            repo_type="space",
+            folder_path=folder,
+            delete_patterns=stale,
+            commit_message="Deploy peekchat",
+        )
+    except (OSError, httpx2.HTTPError) as error:
+        raise BadInput(
+            f"{space} could not be deployed: {getattr(error, 'server_message', None) or first_line(error)}"
+        ) from error

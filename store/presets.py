@@ -1,0 +1,36 @@
+"""Each owner's own presets."""
+
+from dataclasses import asdict
+
+from messages.errors import BadInput
+from prompts.presets import Preset
+from store.database import Database
+
+_MOST = 200
+
+
+class Presets:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def of(self, owner: str) -> list[Preset]:
+        return [
+            Preset(row["name"], row["prompt"], row["json_schema"]) for row in self._database.run("presets", owner=owner)
+        ]
+
+    def save(self, owner: str, preset: Preset, expires: float | None = None) -> None:
+        """It replaces one of the same name."""
+        with self._database.transaction():
+            self.delete(owner, preset.name)
+            if len(self.of(owner)) >= _MOST:
+                raise BadInput(f"There is room for {_MOST} presets. Delete one first.")
+            self._database.run("add_preset", owner=owner, expires=expires, **asdict(preset))
+
+    def delete(self, owner: str, name: str) -> None:
+        self._database.run("delete_preset", owner=owner, name=name)
+
+    def renew(self, owner: str, expires: float | None) -> None:
+        self._database.run("renew_presets", owner=owner, expires=expires)
+
+    def delete_expired(self) -> None:
+        self._database.run("delete_expired_presets")

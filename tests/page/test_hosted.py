@@ -1,0 +1,75 @@
+"""The page as tunnels and Spaces present it: over HTTPS, under a sub-path, and in another site's frame."""
+
+import pytest
+from playwright.sync_api import expect
+
+from api import passwords
+from tests.support.files import EXAMPLES
+from tests.support.proxy import https_proxy
+from tests.support.server import free_port
+
+
+@pytest.fixture
+def page(browser):
+    context = browser.new_context(ignore_https_errors=True, viewport={"width": 1280, "height": 800})
+    page, faults = context.new_page(), []
+    page.on("pageerror", faults.append)
+    page.on("response", lambda got: got.status == 404 and "/gradio_api/" in got.url and faults.append(got.url))
+    yield page
+    context.close()
+    assert faults == []
+
+
+def converse(view, script):
+    expect(view.locator("#welcome")).to_be_visible()
+    view.locator("#attach input[type=file]").set_input_files(EXAMPLES / "cat.jpg")
+    view.locator("#composer").press_sequentially("A pet\n")
+    script.write("It streams")
+    expect(view.locator(".reply[data-status=running] .body")).to_have_text("It streams")
+    script.write(None)
+    expect(view.locator(".reply")).to_have_attribute("data-status", "stop")
+    expect(view.locator(".bubble img")).not_to_have_js_property("naturalWidth", 0)
+
+
+def test_a_login_works_inside_another_sites_frame(page, scripted, tmp_path):
+    passwords.add(tmp_path / "users", "ann", "a long password")
+    with https_proxy(port := free_port()) as proxy:
+        _, _, script = scripted(port=port, auth_file=tmp_path / "users")
+        page.goto(proxy.embedding)
+        frame = page.frame_locator("iframe")
+        frame.get_by_label("Name").fill("ann")
+        frame.get_by_label("Password").fill("a long password")
+        frame.get_by_role("button", name="Log in").click()
+        converse(frame, script)
+        page.reload()
+        expect(frame.locator(".bubble")).to_contain_text("A pet")
+        frame.get_by_role("button", name="Log out").click()
+        expect(frame.get_by_label("Password")).to_be_visible()
+
+
+@pytest.mark.parametrize("strips", [True, False])
+def test_under_a_sub_path_a_visitor_chats_publishes_and_revokes(page, browser, scripted, strips):
+    with https_proxy(port := free_port(), "/tools/peek", strips) as proxy:
+        _, _, script = scripted(port=port, public_url=proxy.url)
+        page.goto(proxy.embedding if strips else proxy.url)
+        view = page.frame_locator("iframe") if strips else page
+        expect(view.locator("#lifetime")).to_contain_text("deleted 3 days after their last message")
+        converse(view, script)
+        expect(view.locator("#lifetime")).to_contain_text("This conversation will be deleted on")
+        view.get_by_label("More for A pet").click()
+        view.get_by_role("button", name="Publish a link").click()
+        expect(view.get_by_label("The link")).to_be_visible()
+        link = view.get_by_label("The link").input_value()
+
+        reader = browser.new_context(ignore_https_errors=True).new_page()
+        reader.goto(link)
+        expect(reader.locator("article").last).to_contain_text("It streams")
+        expect(reader.locator("img")).to_have_js_property("naturalWidth", 451)
+        reader.get_by_text("Continue in your own copy").click()
+        expect(reader.locator(".bubble img")).not_to_have_js_property("naturalWidth", 0)
+        view.get_by_role("button", name="Revoke").click()
+        expect(view.get_by_label("The link")).to_be_hidden()
+        assert reader.request.get(link).status == 404
+        reader.reload()
+        expect(reader.locator("#history a")).to_have_count(1)
+        reader.context.close()

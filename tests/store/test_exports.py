@@ -1,0 +1,218 @@
+"""Archives, the other exports, and the stored sample of each format version."""
+
+import base64
+import io
+import json
+import re
+import shutil
+import sqlite3
+import zipfile
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+from PIL import Image
+
+from chat.exports import archive, markdown, training
+from chat.sources import Sources
+from media.download import Downloader
+from messages import events
+from messages.errors import BadInput, PeekError
+from messages.seen import Mark
+from prompts.presets import Preset
+from store import database
+from store.records import Records
+from tests.support.files import DATA, INPUTS, user
+from tests.support.visitor import Visitor
+from ui import documents, transcript
+
+STORES = DATA / "stores"
+
+
+@pytest.fixture
+def me(start, script):
+    """With a conversation that has files, a mark, an edit and a comparison."""
+    me = Visitor(start(system="Be brief."))
+    photo = me.upload(INPUTS / "exif-6.jpg", crop=(0, 0, 1, 0.5))
+    script.write(
+        events.ReasoningDelta("Hm."), events.Marked((Mark("it", (1, 2, 3, 4), "a", (9, 9), photo.attachment.id),))
+    )
+    me.ask(script, "Is <image> *in*", photo, "?", answer="**Yes** <script>alert(1)</script>")
+    me.ask(script, me.upload(INPUTS / "frames-3.mp4"), answer="Old.")
+    script.reply("A clip.")
+    me.chat.compare(replace(me.asking, model="two"), me.branch[-1].id, me.asking.remembered)
+    me.finished()
+    me.chat.history.pin(me.chat.store.get("me", me.asking.conversation), True)
+    return me
+
+
+def exported(me, write):
+    write(me.chat, me.asking.owner, [me.asking.conversation], out := io.BytesIO())
+    return out
+
+
+def imported(chat, owner, data):
+    with chat.library.scratch() as path:
+        path.write_bytes(data)
+        return archive.read(chat, owner, path)
+
+
+def content(chat, owner, id):
+    """All that is stored, with each id replaced by its number."""
+    conversation, numbers = chat.store.get(owner, id), {}
+    text = Records(chat.store).dump(conversation, chat.store.tree(conversation)).model_dump_json()
+    return re.sub(r'"[0-9a-f]{24}"', lambda found: f'"{numbers.setdefault(found[0], len(numbers))}"', text)
+
+
+def test_an_archive_round_trips_whole_and_a_second_import_adds_nothing(me, start, tmp_path):
+    me.chat.presets.save("me", Preset("mine", "Count them."))
+    archive.add_presets(me.chat, "me", out := exported(me, archive.write))
+    other = start(data_dir=tmp_path / "other")
+    [id] = imported(other, "you", out.getvalue()).added
+    assert json.loads(content(other, "you", id)) == json.loads(content(me.chat, "me", me.asking.conversation))
+    first, reply, *_, last = other.branch("you", id)
+    assert first.message.media[0].attachment.path.read_bytes() == (INPUTS / "exif-6.jpg").read_bytes()
+    assert (reply.reply.marks[0].attachment, len(last.rivals)) == (first.message.media[0].attachment.id, 2)
+    assert (other.presets.of("you"), other.history.entries("you", "clip")[0].id) == (
+        [Preset("mine", "Count them.")],
+        id,
+    )
+    assert imported(other, "you", out.getvalue()) == archive.Imported([], 1)
+
+
+def in_second(path, value):
+    def change(files):
+        *steps, last = path
+        record = at = json.loads(files["conversations/1.json"])
+        for step in steps:
+            at = at[step]
+        at[last] = value
+        files["conversations/1.json"] = json.dumps(record)
+
+    return change
+
+
+def in_files(content):
+    return lambda files: files.update({name: content for name in files if name.startswith("files/")})
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda files: files.pop("manifest.json"), "not a peekchat archive"),
+        (lambda files: files.update({"manifest.json": '{"format": "peekchat", "version": 99}'}), "newer peekchat"),
+        (lambda files: files.pop("conversations/1.json"), "not a whole"),
+        (lambda files: files.update({"conversations/1.json": "{"}), "damaged"),
+        (lambda files: files.update({"padding": bytes(3_000_000)}), "--max-archive-mb"),
+        (in_files(b"other bytes"), "damaged"),
+        (in_second(["leaf"], "nothing"), "the leaf"),
+        (in_second(["messages", 0, "parent"], "nothing"), "not a tree"),
+        (in_second(["messages", 0, "role"], "system"), "damaged"),
+        (in_second(["messages", 1, "reply", "marks", 0, "size"], [0, 0]), "impossible"),
+        (in_second(["messages", 0, "parts", 1, "view", "crop"], [1, 1, 0, 0]), "region"),
+        (in_second(["files"], {"x": {"name": "a", "sha256": "../../a"}}), "damaged"),
+        (in_second(["settings", "temperature"], -1), "temperature"),
+    ],
+)
+def test_a_bad_archive_is_refused_and_changes_nothing(me, start, tmp_path, change, words):
+    archive.write(me.chat, "me", [me.asking.conversation] * 2, out := io.BytesIO())
+    with zipfile.ZipFile(out) as whole:
+        files = {name: whole.read(name) for name in whole.namelist()}
+    change(files)
+    with zipfile.ZipFile(out := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as changed:
+        for name, data in files.items():
+            changed.writestr(name, data)
+    other = start(data_dir=tmp_path / "other", max_archive_mb=2)
+    before = list(other.database._connection.iterdump())
+    with pytest.raises(BadInput, match=words):
+        imported(other, "you", out.getvalue())
+    assert (list(other.database._connection.iterdump()), list(tmp_path.glob("other/*/*"))) == (before, [])
+
+
+def test_an_archive_cut_short_or_with_a_flipped_byte_is_refused_or_whole(me, start, tmp_path):
+    data, other = exported(me, archive.write).getvalue(), start(data_dir=tmp_path / "other")
+    want = content(me.chat, "me", me.asking.conversation)
+    for at in [*range(0, len(data), len(data) // 15), *range(len(data) - 300, len(data), 7)]:
+        for owner, broken in [
+            (f"cut{at}", data[:at]),
+            (f"flip{at}", data[:at] + bytes([data[at] ^ 255]) + data[at + 1 :]),
+        ]:
+            try:
+                [id] = imported(other, owner, broken).added
+            except PeekError:
+                assert other.history.entries(owner) == []
+            else:
+                assert json.loads(content(other, owner, id)) == json.loads(want)
+
+
+def test_markdown_and_html_keep_text_as_text(me):
+    text = exported(me, markdown.write).getvalue().decode()
+    assert "## You\n\nIs \\<image\\> \\*in\\* *\\[exif-6.jpg\\]* ?\n\n## one\n\n> Hm.\n\n**Yes**" in text
+    page = exported(me, documents.write_html).getvalue().decode()
+    assert ("<script" in page, "Is &lt;image&gt; *in*" in page, "<strong>Yes</strong>" in page) == (False, True, True)
+    assert [url.partition(";")[0] for url in re.findall(r' src="([^"]*)', page)] == [
+        "data:image/jpeg",
+        "data:video/mp4",
+    ]
+
+
+def test_training_data_has_a_picture_for_each_placeholder_and_ends_at_a_whole_reply(me, script, tmp_path):
+    me.send("Unanswered")
+    me.chat.stop("me", me.asking.conversation)
+    found = json.loads(exported(me, training.write_openai).getvalue())
+    messages = Sources(me.chat.settings.view, me.chat.settings.limits, tmp_path, Downloader([], 1)).messages(found)
+    assert [(one.role[0], len(one.media)) for one in messages] == [("s", 0), ("u", 1), ("a", 0), ("u", 3), ("a", 0)]
+    photo, sent = me.branch[0].message.media[0].attachment, found["messages"][1]["content"][1]["image_url"]["url"]
+    assert Image.open(io.BytesIO(base64.b64decode(sent.partition(",")[2]))).size == (photo.width, photo.height // 2)
+    with zipfile.ZipFile(exported(me, training.write_ovis)) as ovis:
+        [entry] = json.loads(ovis.read("data.json"))
+        assert [turn["from"] for turn in entry["conversations"]] == ["system", "human", "gpt", "human", "gpt"]
+        assert json.dumps(entry).count("<image>") == len(entry["image"]) == 4
+        assert {f"images/{name}" for name in entry["image"]} == set(ovis.namelist()) - {"data.json"}
+
+
+def check_sample(chat, script, id):
+    """Every sample holds this conversation. See its README."""
+    [entry] = chat.history.entries("visitor:sample", "小猫")
+    question, reply = chat.branch("visitor:sample", entry.id)
+    assert (entry.id, entry.title, question.message.text, reply.message.text) == (
+        id or entry.id,
+        "What is this?",
+        "What is this?",
+        "一只小猫。",
+    )
+    part, settings = question.message.media[0], chat.store.get("visitor:sample", entry.id).settings
+    assert (part.view.crop, part.attachment.id, Image.open(part.attachment.path).size) == (
+        (0, 0, 0.5, 1),
+        entry.cover,
+        (16, 12),
+    )
+    assert (len(reply.siblings), reply.reply.reasoning, settings["system"], settings["model"]) == (
+        2,
+        "Hm.",
+        "Be brief.",
+        "one",
+    )
+    assert chat.store.shown(reply).seen[0].attachment == part.attachment.id
+    assert "小猫" in transcript.snapshot(chat, "visitor:sample", entry.id)["messages"][1]["html"]
+    script.reply("Yes.")
+    chat.send(replace(Visitor(chat, "visitor:sample").asking, conversation=entry.id), user("Sure?"))
+    chat.delete("visitor:sample", entry.id)
+    assert not part.attachment.path.exists()
+
+
+@pytest.mark.parametrize("version", range(1, database.VERSION + 1))
+def test_a_database_of_each_version_opens_whole_and_never_expires(start, script, tmp_path, version):
+    folder = shutil.copytree(STORES / f"database-{version}", tmp_path / "data")
+    with closing(sqlite3.connect(folder / "peekchat.db")) as stored:
+        assert stored.execute("PRAGMA user_version").fetchone() == (version,)
+    chat = start(share=True, expire_hours=1e-9)
+    assert chat.store.expired() == []
+    check_sample(chat, script, None)
+
+
+@pytest.mark.parametrize("version", range(1, archive.VERSION + 1))
+def test_an_archive_of_each_version_opens_whole(start, script, version):
+    chat = start()
+    [id] = imported(chat, "visitor:sample", (STORES / f"archive-{version}.zip").read_bytes()).added
+    check_sample(chat, script, id)

@@ -1,0 +1,79 @@
+"""Run as a program: for each seed on stdin, a child writes to the store until it is killed at a seeded point.
+
+The child says on stdout what it has been told is stored. Forking spares each run the imports.
+"""
+
+import json
+import os
+import random
+import signal
+import sys
+import threading
+from dataclasses import replace
+from pathlib import Path
+
+from chat import jobs
+from chat.models import Models
+from chat.service import Chat
+from messages import events
+from messages.options import Capabilities
+from settings import Settings
+from tests.support.files import pattern
+from tests.support.visitor import Visitor
+
+WORDS = ["one", "two", "three", "four"]
+
+
+def say(*fact):
+    os.write(1, json.dumps(fact).encode() + b"\n")
+
+
+class Counting:
+    name, capabilities = "one", Capabilities(10**6)
+
+    def __getattr__(self, name):
+        return lambda *arguments: {"load": "make-believe", "plan": (), "render": self}.get(name)
+
+    tokens = 1
+
+    def stream(self, messages, options):
+        yield events.Shown((), "prompt")
+        for word in WORDS:
+            yield events.TextDelta(f"{word} ")
+        yield events.Finished("stop", events.Usage(), events.Timings())
+
+
+def write(folder, seed):
+    chance = random.Random(seed)
+    left = chance.randrange(1, 2500)
+
+    def count_down(frame, event, function):
+        """At every call into or out of SQLite or the file system."""
+        nonlocal left
+        owner = getattr(function, "__module__", None) or type(getattr(function, "__self__", None)).__module__
+        if event.startswith("c_") and owner in ("posix", "sqlite3", "_sqlite3", "_io") and not (left := left - 1):
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    jobs._SAVE_EVERY = 0
+    sys.setprofile(count_down)
+    threading.setprofile(count_down)
+    settings = Settings(data_dir=folder, model=["one"], whisper="off")
+    me = Visitor(Chat(settings, Models(settings, lambda *_: Counting())))
+    for turn in range(10**6):
+        picture = folder.parent / "picture.png"
+        pattern((8, 8), chance.randrange(12)).save(picture)
+        part = me.upload(picture)
+        me.send(part, words := f"{seed}-{turn}")
+        say("sent", me.asking.conversation, words, part.attachment.sha256)
+        me.finished()
+        if chance.random() < 0.3:
+            say("deleting", me.asking.conversation)
+            me.chat.delete("me", me.asking.conversation)
+            me.asking = replace(me.asking, conversation=None)
+
+
+if __name__ == "__main__":
+    for line in sys.stdin:
+        if not (child := os.fork()):
+            write(Path(sys.argv[1]), int(line))
+        say("ended", os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
