@@ -157,7 +157,10 @@ class Settings(BaseSettings):
         return os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true")
 
     def for_serving(self) -> "Settings":
-        defaults = ({} if self.is_private else HOSTED) | ({"host": "0.0.0.0"} if on_a_space() else {})
+        longest = max(HOSTED["max_reply_tokens"], self.max_tokens or 0)  # the operator's own length is always allowed
+        defaults = ({} if self.is_private else HOSTED | {"max_reply_tokens": longest}) | (
+            {"host": "0.0.0.0"} if on_a_space() else {}
+        )
         return self.model_copy(
             update={name: one for name, one in defaults.items() if name not in self.model_fields_set}
         )

@@ -81,7 +81,7 @@ def api_callers(folder: Path) -> list[object]:
 
 def visit(address: str, name: str, turns: int) -> Counter[str]:
     chance, outcomes, conversation, sent = random.Random(name), Counter[str](), None, []
-    with Caller(address) as me:
+    with closing(Caller(address)) as me:
         follow = me.events()["follow"]
         for turn in range(turns):
             files, words = [], f"<{name}.{turn}>"

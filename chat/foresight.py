@@ -7,8 +7,9 @@ from itertools import takewhile
 from PIL import Image
 
 from backends.protocol import Backend
+from chat.asking import Asking, request_for
 from chat.fitting import apply_cut, fit, room
-from chat.service import Asking, Chat, request_for
+from chat.service import Chat
 from media.views import check_view
 from messages.errors import NotFound
 from messages.parts import Media, Message

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 
 from cachetools import TTLCache
 
-from chat.service import Asking, Chat
+from chat.asking import Asking
+from chat.service import Chat
 from chat.turn import Request
 from media import stills
 from media.probe import probe

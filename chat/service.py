@@ -3,11 +3,12 @@
 import json
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from chat import comparing
+from chat.asking import Asking, request_for
 from chat.batch.desk import Desk
 from chat.hearing import Hearing
 from chat.hosting.admission import Admission
@@ -16,12 +17,12 @@ from chat.hosting.storage import Storage
 from chat.jobs import Job
 from chat.library import Library
 from chat.models import Models
-from chat.turn import Request, Turns
+from chat.turn import Turns
 from chat.warming import Warming
 from media.views import check_view
 from messages.errors import BadInput, NotFound
 from messages.events import Cut, Progress, Shown
-from messages.parts import Detail, Media, Message, Text
+from messages.parts import Media, Message, Text
 from messages.reply import Reply
 from settings import Settings
 from store.attachments import Attachments
@@ -31,28 +32,8 @@ from store.database import Database
 from store.history import History
 from store.presets import Presets
 
-REMEMBERED = (
-    *("system", "temperature", "top_p", "repetition_penalty", "seed", "max_tokens"),
-    *("detail", "thinking", "thinking_budget", "prefill", "json_schema", "guidance"),
-)
-"""The settings that a visitor chooses, and that a conversation keeps."""
 _TITLE_LENGTH = 60
 _BLANK = Reply()
-
-
-@dataclass(frozen=True, slots=True)
-class Asking:
-    """Who asks, in which conversation (None for a new one), of which model, and with what settings."""
-
-    owner: str
-    conversation: str | None
-    model: str
-    settings: Settings
-    draw: bool = False
-
-    @property
-    def remembered(self) -> dict[str, Any]:
-        return self.settings.model_dump(include=set(REMEMBERED))
 
 
 class Chat:
@@ -269,30 +250,6 @@ class Chat:
         self._jobs = {id: one for id, one in self._jobs.items() if one.running or one.unsaved} | {conversation: job}
         job.start(self.turns, request)
         return conversation
-
-
-def as_history(nodes: Sequence[Node], detail: Detail | None = None) -> list[Message]:
-    """A reply that was compared at another detail keeps the files before it at that detail. So does `detail`."""
-    history: list[Message] = []
-    for node in reversed(nodes):
-        detail = detail or (node.reply.detail if node.reply else None)
-        parts = (
-            replace(one, view=replace(one.view, detail=detail)) if detail and isinstance(one, Media) else one
-            for one in node.message.parts
-        )
-        message = replace(node.message, parts=tuple(parts))
-        if node.reply and message.media:
-            # No model takes a picture in its own turn, so a drawing comes back as if the user had attached it.
-            history += [Message("user", message.media), Message("assistant", (Text("Here is the picture."),))]
-        elif message.media or message.text:
-            history.append(message)
-    return history[::-1]
-
-
-def request_for(asking: Asking, nodes: Sequence[Node], detail: Detail | None = None) -> Request:
-    options = replace(asking.settings.visitors_options(asking.owner), draw=asking.draw)
-    previous = next((node.reply for node in reversed(nodes) if node.reply), None)
-    return Request(asking.model, as_history(nodes, detail), options, asking.settings.system, previous)
 
 
 def _place(nodes: Sequence[Node], id: str) -> int:

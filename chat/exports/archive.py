@@ -12,8 +12,9 @@ from typing import IO, Any
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from chat.asking import REMEMBERED
 from chat.library import tidy_name
-from chat.service import REMEMBERED, Chat
+from chat.service import Chat
 from media.probe import probe
 from messages.errors import BadInput, first_line
 from messages.parts import Attachment

@@ -11,7 +11,8 @@ from typing import IO
 from backends.items import Item, Piece
 from backends.planning import Budget, Planner
 from backends.remote import sending
-from chat.service import Chat, as_history
+from chat.asking import as_history
+from chat.service import Chat
 from messages.options import Capabilities
 from messages.parts import Message, Role, Text
 from prompts.literals import Literals, defuse

@@ -38,6 +38,7 @@ def test_hosted_defaults_apply_only_when_others_can_reach_it_and_give_way_to_opt
     monkeypatch.setenv("PEEKCHAT_EXPIRE_HOURS", "0")
     found = Settings(host="0.0.0.0", max_file_mb=4000).for_serving()
     assert found.model_dump(include=set(HOSTED)) == HOSTED | {"expire_hours": 0, "max_file_mb": 4000}
+    assert Settings(share=True, max_tokens=9000).for_serving().visitors_options("guest:a").max_tokens == 9000
 
 
 def test_share_asks_gradio_for_a_tunnel_and_turns_the_api_off(start, monkeypatch):

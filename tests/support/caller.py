@@ -11,7 +11,7 @@ API = "gradio_api/peekchat"
 
 class Caller(httpx.Client):
     def __init__(self, address):
-        super().__init__(base_url=address, timeout=120, verify=False)
+        super().__init__(base_url=address, timeout=120, verify=False, limits=httpx.Limits(keepalive_expiry=2))
         self.get("")
 
     def attempt(self, name, /, **arguments):

@@ -3,7 +3,7 @@
 import shutil
 from dataclasses import replace
 
-from chat.service import Asking
+from chat.asking import Asking
 from messages.parts import Media, View
 from tests.support.files import user
 from tests.support.waiting import until

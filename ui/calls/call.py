@@ -6,8 +6,9 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
+from chat.asking import REMEMBERED, Asking
 from chat.live import Live
-from chat.service import REMEMBERED, Asking, Chat
+from chat.service import Chat
 from messages.parts import Media, Message, Text, View
 from settings import Settings, read_settings
 from store.conversations import Conversation

@@ -5,8 +5,8 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from chat import foresight
+from chat.asking import REMEMBERED
 from chat.hosting import publishing
-from chat.service import REMEMBERED
 from messages.errors import PeekError
 from messages.owners import USER
 from ui import transcript

@@ -1,0 +1,55 @@
+"""A visitor's question, and the request to a model that a branch of messages comes to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from chat.turn import Request
+from messages.parts import Detail, Media, Message, Text
+from settings import Settings
+from store.conversations import Node
+
+REMEMBERED = (
+    *("system", "temperature", "top_p", "repetition_penalty", "seed", "max_tokens"),
+    *("detail", "thinking", "thinking_budget", "prefill", "json_schema", "guidance"),
+)
+"""The settings that a visitor chooses, and that a conversation keeps."""
+
+
+@dataclass(frozen=True, slots=True)
+class Asking:
+    """Who asks, in which conversation (None for a new one), of which model, and with what settings."""
+
+    owner: str
+    conversation: str | None
+    model: str
+    settings: Settings
+    draw: bool = False
+
+    @property
+    def remembered(self) -> dict[str, Any]:
+        return self.settings.model_dump(include=set(REMEMBERED))
+
+
+def as_history(nodes: Sequence[Node], detail: Detail | None = None) -> list[Message]:
+    """A reply that was compared at another detail keeps the files before it at that detail. So does `detail`."""
+    history: list[Message] = []
+    for node in reversed(nodes):
+        detail = detail or (node.reply.detail if node.reply else None)
+        parts = (
+            replace(one, view=replace(one.view, detail=detail)) if detail and isinstance(one, Media) else one
+            for one in node.message.parts
+        )
+        message = replace(node.message, parts=tuple(parts))
+        if node.reply and message.media:
+            # No model takes a picture in its own turn, so a drawing comes back as if the user had attached it.
+            history += [Message("user", message.media), Message("assistant", (Text("Here is the picture."),))]
+        elif message.media or message.text:
+            history.append(message)
+    return history[::-1]
+
+
+def request_for(asking: Asking, nodes: Sequence[Node], detail: Detail | None = None) -> Request:
+    options = replace(asking.settings.visitors_options(asking.owner), draw=asking.draw)
+    previous = next((node.reply for node in reversed(nodes) if node.reply), None)
+    return Request(asking.model, as_history(nodes, detail), options, asking.settings.system, previous)
