@@ -140,12 +140,9 @@ def _answer_or_cut(backend: Backend, request: Request, fitted: Fitted, emit: Emi
     """Only an engine knows when its context is full. Then the history is cut, for as long as that might help."""
     tried, news = fitted, list[events.Event]()
     while refusal := _answer(backend, tried, request.options, news, emit, stopped):
-        may_cut = request.may_cut and backend.capabilities.remote
-        deeper = (
-            fit(backend, request.system_messages, fitted.history, request.options, tried.cut, refused=True)
-            if may_cut
-            else tried
-        )
+        if not (request.may_cut and backend.capabilities.remote):
+            return emit(refusal)
+        deeper = fit(backend, request.system_messages, fitted.history, request.options, tried.cut, refused=True)
         if deeper.cut == tried.cut:
             return emit(refusal)
         tried, news = deeper, [*map(events.Notice, losses(fitted.history, fitted.cut, deeper.cut)), deeper.cut]

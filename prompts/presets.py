@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from messages.errors import BadInput
+from prompts.schemas import check_schema
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,4 +52,5 @@ def checked(name: str, prompt: str, json_schema: str) -> Preset:
         raise BadInput(f"{name} is a built-in preset. Choose another name.")
     if not 0 < len(prompt.strip()) <= 20_000:
         raise BadInput("A preset needs a prompt, of up to 20,000 characters.")
+    check_schema(json_schema)
     return Preset(name, prompt.strip(), json_schema)

@@ -20,7 +20,6 @@ from messages.errors import BadInput, first_line
 from messages.parts import Attachment
 from messages.units import byte_size
 from prompts import presets
-from prompts.schemas import check_schema
 from settings import read_settings
 from store.records import ConversationRecord, Records
 
@@ -79,8 +78,6 @@ def read(chat: Chat, owner: str, path: Path) -> Imported:
         manifest = _manifest(archive)
         listed = _json(archive, "presets.json") if "presets.json" in archive.namelist() else b"[]"
         own = [presets.checked(*preset) for preset in _PRESETS.validate_json(listed)]
-        for preset in own:
-            check_schema(preset.json_schema)
         new, files, stored_size = [], dict[str, Attachment](), 0
         for number in range(manifest.conversations):
             record = _conversation(archive, number, manifest.version)

@@ -5,7 +5,6 @@ from typing import Any
 
 from chat.hosting import publishing
 from prompts import presets
-from prompts.schemas import check_schema
 from ui.calls.call import Call, Calls
 
 _PAGE = 50
@@ -29,7 +28,6 @@ def _presets(call: Call) -> list[dict[str, Any]]:
 
 def _save_preset(call: Call) -> None:
     preset = presets.checked(call.arguments.name, call.arguments.text, call.settings.json_schema)
-    check_schema(preset.json_schema)
     call.chat.storage.check(call.owner, len(preset.prompt + preset.json_schema))
     call.chat.presets.save(call.owner, preset, call.chat.storage.expiry(call.owner))
 
