@@ -20,6 +20,7 @@ from prompts.containment import fenced
 from prompts.grounding import marks_as_json
 from prompts.schemas import nesting_depth
 from ui import markdown, reasons
+from ui.language import current_language, marked, translate_message
 
 ROOT = "gradio_api/peekchat"
 _MAX_INDENTED_DEPTH = 40
@@ -92,12 +93,17 @@ _templates = jinja2.Environment(
 )
 _templates.globals |= {
     "ROOT": ROOT,
+    "_": marked.html_gettext,
+    "ngettext": marked.html_ngettext,
+    "current_language": current_language,
     "media_url": media_url,
     "pixels_url": _pixels_url,
     "reasons": reasons,
     "steps": steps,
 }
 _templates.filters |= {
+    "translated": translate_message,
+    "number": marked.number,
     "markdown": markdown.render,
     "prose": markdown.render_prose,
     "as_json_block": _as_json_block,
