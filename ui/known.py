@@ -8,10 +8,12 @@ import hashlib
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from ui.language import current_language
+
 
 def unknown_part(messages: Iterable[dict[str, str]], known: Collection[str]) -> dict[str, Any]:
     """Returns `kept`, how many of the page's messages still stand, and the `messages` after those, with digests."""
-    rolling = hashlib.sha256()
+    rolling = hashlib.sha256(current_language().encode())
     kept = 0
     rest: list[dict[str, str]] = []
     for count, message in enumerate(messages, 1):

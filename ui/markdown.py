@@ -1,12 +1,13 @@
 """A model's Markdown as HTML. Tags stay text, and nothing in it makes the browser load anything."""
 
 import re
+import threading
 from collections.abc import Iterator
-from functools import lru_cache
 from html import escape
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from cachetools import LRUCache, cached
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock, table
 from markdown_it.rules_core import StateCore
@@ -20,6 +21,7 @@ from pygments.util import ClassNotFound
 
 from messages.units import seconds_of
 from turns.choosing.naming import cited_pages
+from ui.language import gettext, language_key
 from ui.maths import maths_plugin
 
 _MAX_DEPTH = 60
@@ -132,7 +134,7 @@ def _code(_: Any, tokens: list[Token], at: int, *__: Any) -> str:
     source, language = tokens[at].content, language_of(tokens[at])
     return (
         f'<div class="{_classes("code", tokens[at])}"><div class="bar"><span>{escape(language)}</span>'
-        '<button type="button" data-act="copy-code">Copy</button></div>'
+        f'<button type="button" data-act="copy-code">{gettext("Copy")}</button></div>'
         f'<pre tabindex="0"><code>{_highlighted(source, language)}</code></pre></div>'
     )
 
@@ -193,7 +195,7 @@ def html_of(tokens: list[Token], citable: Citable) -> str:
     return str(_PARSER.renderer.render(tokens, _PARSER.options, {"citable": citable}))
 
 
-@lru_cache(maxsize=1024)
+@cached(LRUCache(1024), key=language_key, lock=threading.Lock())
 def render(text: str, citable: Citable = NOTHING) -> Markup:
     """Renders a whole text."""
     return Markup(html_of(parse(text), citable))

@@ -3,23 +3,33 @@
 from messages.parts import Pick
 from messages.seen import Seen, Shot
 from messages.units import clock, number_ranges
+from ui.language import gettext
+from ui.language.marked import number
 
 _MAX_WORDS = 4
-_REASONS = {
-    "named": "the question names it",
-    "words": "its words match the question",
-    "looks": "it looks like what is asked",
-    "beside": "next to a match",
-    "opening": "the start of the text",
-    "spread": "for even coverage",
-}
 
 
 def reason(pick: Pick) -> str:
-    if not pick.words:
-        return _REASONS[pick.why]
-    words = ", ".join(f"“{word}”" for word in pick.words[:_MAX_WORDS])
-    return f"says {words}" if pick.what in ("frame", "sound") else f"has {words}"
+    if pick.words:
+        words = gettext(", ").join(gettext("“{word}”", word=word) for word in pick.words[:_MAX_WORDS])
+        is_spoken = pick.what in ("frame", "sound")
+        return gettext("says {words}", words=words) if is_spoken else gettext("has {words}", words=words)
+    reasons = {
+        "named": gettext("the question names it"),
+        "words": gettext("its words match the question"),
+        "looks": gettext("it looks like what is asked"),
+        "beside": gettext("next to a match"),
+        "opening": gettext("the start of the text"),
+        "spread": gettext("for even coverage"),
+    }
+    return reasons[pick.why]
+
+
+def page_name(unit: str, page: int) -> str:
+    """Returns "Page 3", "Slide 3" or "Sheet 3"."""
+    if unit == "slide":
+        return gettext("Slide {number}", number=page)
+    return gettext("Sheet {number}", number=page) if unit == "sheet" else gettext("Page {number}", number=page)
 
 
 def pick_for(seen: Seen, shot: Shot) -> Pick | None:
@@ -39,12 +49,14 @@ def unpictured(seen: Seen) -> list[tuple[str, str]]:
 
 def _place(seen: Seen, pick: Pick) -> str:
     if pick.what == "sound":
-        return f"Sound {clock(pick.start)} to {clock(pick.end)}"
-    characters = f"{pick.start + 1:,.0f} to {pick.end:,.0f}"
+        return gettext("Sound {start} to {end}", start=clock(pick.start), end=clock(pick.end))
+    first, last = number(pick.start + 1), number(pick.end)
     if not pick.page:
-        return f"Characters {characters}"
-    page = f"{seen.unit.title()} {pick.page}"
-    return page if pick.what == "page" else f"{page}, characters {characters}"
+        return gettext("Characters {first} to {last}", first=first, last=last)
+    page = page_name(seen.unit, pick.page)
+    if pick.what == "page":
+        return page
+    return gettext("{page}, characters {first} to {last}", page=page, first=first, last=last)
 
 
 def given(seen: Seen) -> dict[str, object]:

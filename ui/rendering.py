@@ -65,7 +65,8 @@ def _step_pictures(part: Media) -> list[tuple[str, dict[str, object]]]:
         return [(units.clock(time, tenths=True), crop | {"time": time}) for time in view.times[:_MAX_STEP_PICTURES]]
     if file.kind == "document":
         return [
-            (f"{file.unit.title()} {page}", crop | {"page": page}) for page in page_numbers(part)[:_MAX_STEP_PICTURES]
+            (reasons.page_name(file.unit, page), crop | {"page": page})
+            for page in page_numbers(part)[:_MAX_STEP_PICTURES]
         ]
     return [(file.name, crop)] if file.width else []
 

@@ -14,6 +14,7 @@ from messages.conversation import Node
 from messages.seen import Seen
 from ui.cited import Cited
 from ui.known import unknown_part
+from ui.language import language_key
 from ui.rendering import render
 from ui.streaming import ReplyUpdates
 
@@ -39,7 +40,7 @@ def _reply(node: Node, cited: Cited, thumbs: Thumbs, rating: Rating | None, *, l
 
 
 # Every earlier reply comes by again at each turn.
-_kept_reply = cached(LRUCache(20_000_000, len), lock=threading.Lock())(_reply)
+_kept_reply = cached(LRUCache(20_000_000, len), key=language_key, lock=threading.Lock())(_reply)
 
 
 def _latest_seen(branches: Branches, nodes: Sequence[Node]) -> dict[object, Seen]:

@@ -1,10 +1,11 @@
 """Which languages there are, which one a request wants, and which one is in force."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
+from cachetools.keys import hashkey
 from starlette.requests import HTTPConnection
 
 ENGLISH = "en"
@@ -21,6 +22,11 @@ _current = ContextVar("language", default=ENGLISH)
 def current_language() -> str:
     """Returns the tag of the language in force. Outside a request of the page's, that is English."""
     return _current.get()
+
+
+def language_key(*arguments: Hashable, **named: Hashable) -> Hashable:
+    """Returns a key for `cachetools.cached` that keeps each language's results apart."""
+    return hashkey(current_language(), *arguments, **named)
 
 
 @contextmanager

@@ -17,9 +17,10 @@ def fill(text: str, values: Mapping[str, object]) -> str:
     return PLACEHOLDER.sub(lambda found: str(values.get(found[1], found[0])), text)
 
 
-def number(value: float) -> str:
-    """Writes a number as the language in force does: 12,000 or 12.000."""
-    return format_decimal(value, locale=current_language().replace("-", "_"))
+def number(value: float, decimals: int = 0) -> str:
+    """Writes a number as the language in force does: 12,000.5 or 12.000,5."""
+    pattern = "#,##0." + "0" * decimals if decimals else "#,##0"
+    return format_decimal(value, pattern, current_language().replace("-", "_"))
 
 
 def gettext(english: str, /, **values: object) -> str:

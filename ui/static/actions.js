@@ -5,6 +5,7 @@ import { compare } from "./compare.js";
 import { showLarge } from "./dialogs.js";
 import { edit } from "./editor.js";
 import { focusView, rescueFocus } from "./focus.js";
+import { t } from "./language.js";
 import { overrule, questionBefore } from "./overruling.js";
 import { correct, rate, takeBack } from "./rating.js";
 import { call, preview, show } from "./server.js";
@@ -25,7 +26,7 @@ export async function copy(button, text) {
   if (navigator.clipboard) await navigator.clipboard.writeText(text);
   else copyBySelecting(button, text);
   button.classList.add("copied");
-  emit("spoken", "Copied");
+  emit("spoken", t("Copied"));
   setTimeout(() => button.classList.remove("copied"), 1200);
 }
 
@@ -81,7 +82,7 @@ export const actions = {
   /** Shows the page that a reply cites, of the document that it is about. */
   "open-page"(button, message) {
     const { page } = button.dataset;
-    showLarge(preview({ id: message.dataset.document }, { side: 2048, page }), `Page ${page}`);
+    showLarge(preview({ id: message.dataset.document }, { side: 2048, page }), t("Page {number}", { number: page }));
   },
 
   /** Opens "What the model saw". */
@@ -110,7 +111,7 @@ export const actions = {
       ...JSON.parse(button.dataset.part),
       accompanied: message.querySelectorAll(".file:is(.image, .video, .document)").length > 1,
       question: wordsOf(message),
-      verb: "Apply and ask again",
+      verb: t("Apply and ask again"),
       closed: rescueFocus,
       apply(file, view) {
         const parts = file ? [{ media: file.id, view }] : [];

@@ -1,13 +1,24 @@
 // The camera and the microphone. What they take becomes an ordinary attachment.
 
 import { confirmed } from "./dialogs.js";
+import { t } from "./language.js";
 import { create } from "./state.js";
 import { clock } from "./times.js";
 
 const REFUSALS = {
-  NotAllowedError: "The browser did not allow it. Allow it for this site, next to the address bar.",
-  NotFoundError: "None was found on this device.",
-  NotReadableError: "Another program is using it.",
+  NotAllowedError: t("The browser did not allow it. Allow it for this site, next to the address bar."),
+  NotFoundError: t("None was found on this device."),
+  NotReadableError: t("Another program is using it."),
+};
+const NEEDS_HTTPS = {
+  camera: t("Browsers offer the camera only on localhost or over HTTPS."),
+  microphone: t("Browsers offer the microphone only on localhost or over HTTPS."),
+  screen: t("Browsers offer the screen only on localhost or over HTTPS."),
+};
+const UNUSABLE = {
+  camera: (reason) => t("The camera cannot be used. {reason}", { reason }),
+  microphone: (reason) => t("The microphone cannot be used. {reason}", { reason }),
+  screen: (reason) => t("The screen cannot be used. {reason}", { reason }),
 };
 
 let dialog;
@@ -18,13 +29,13 @@ export function mountCapture(element) {
 
 /** Resolves to a stream from the "camera", the "microphone" or the "screen". A refusal says what to do about it. */
 export async function openDevice(device) {
-  if (!navigator.mediaDevices) throw new Error(`Browsers offer the ${device} only on localhost or over HTTPS.`);
+  if (!navigator.mediaDevices) throw new Error(NEEDS_HTTPS[device]);
   try {
     const camera = { facingMode: "environment", width: { ideal: 1920 } };
     if (device === "screen") return await navigator.mediaDevices.getDisplayMedia({ video: true });
     return await navigator.mediaDevices.getUserMedia(device === "camera" ? { video: camera } : { audio: true });
   } catch (error) {
-    throw new Error(`The ${device} cannot be used. ${REFUSALS[error.name] ?? error.message}`);
+    throw new Error(UNUSABLE[device](REFUSALS[error.name] ?? error.message));
   }
 }
 
@@ -46,7 +57,7 @@ export async function capture({ video }, attach) {
   /** Attaches what was taken. If the dialog was closed in mid-recording, it asks first. */
   async function finish(blob, name) {
     if (dialog.open) dialog.close();
-    else if (await confirmed("Discard what was recorded?", "Discard", "Attach it")) return;
+    else if (await confirmed(t("Discard what was recorded?"), t("Discard"), t("Attach it"))) return;
     attach(new File([blob], name));
   }
 
@@ -68,16 +79,16 @@ export async function capture({ video }, attach) {
     recorder.start();
     ticking = setInterval(() => {
       const seconds = Math.floor((Date.now() - began) / 1000);
-      timer.textContent = `Recording ${clock(seconds)}`;
+      timer.textContent = t("Recording {time}", { time: clock(seconds) });
     }, 200);
-    Object.assign(record, { textContent: "Stop and attach", className: "solid", disabled: false });
+    Object.assign(record, { textContent: t("Stop and attach"), className: "solid", disabled: false });
     record.focus();
     photo.hidden = true;
   }
 
-  dialog.querySelector("h2").textContent = video ? "Camera" : "Microphone";
+  dialog.querySelector("h2").textContent = video ? t("Camera") : t("Microphone");
   Object.assign(screen, { srcObject: stream, hidden: !video, muted: true });
-  Object.assign(record, { textContent: "Record a clip", className: "plain", disabled: false });
+  Object.assign(record, { textContent: t("Record a clip"), className: "plain", disabled: false });
   timer.textContent = "";
   photo.hidden = !video;
   record.onclick = () => {

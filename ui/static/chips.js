@@ -1,6 +1,7 @@
 // A file in the draft. Its state lives here, by key, because the editor may copy or restore the element.
 
 import { edit } from "./editor.js";
+import { t } from "./language.js";
 import { preview, upload } from "./server.js";
 import { create, emit, PICTURED } from "./state.js";
 
@@ -31,7 +32,7 @@ async function uploadFor(chip) {
     emit("uploading", waits);
     await Promise.all(waits);
     chip.file = await upload(chip.source, (share) => {
-      chip.note = share < 1 ? `${Math.round(share * 100)}%` : "reading";
+      chip.note = share < 1 ? `${Math.round(share * 100)}%` : t("reading");
       paint(chip);
     });
     chip.note = "";
@@ -39,7 +40,7 @@ async function uploadFor(chip) {
   } catch (error) {
     const isUnreadable = error.status === 400;
     if (isUnreadable) chip.source = null;
-    fail(chip, error.message, isUnreadable ? "cannot be used" : "not uploaded; try again");
+    fail(chip, error.message, isUnreadable ? t("cannot be used") : t("not uploaded; try again"));
     emit("problem", error.message);
   }
   chip.isUploading = false;
@@ -67,15 +68,15 @@ export const storedChip = ({ file, view }) => register({ name: file.name, file, 
 /** Makes a chip that holds the place of a file which a saved draft names and the server lacks. */
 export function missingChip(name) {
   const chip = register({ name });
-  fail(chip, `${name} was not uploaded. Attach it again.`, "attach it again");
+  fail(chip, t("{name} was not uploaded. Attach it again.", { name }), t("attach it again"));
   return chip;
 }
 
 /** Notes on a chip what the model will get of its file. */
 export function annotate(chip, { tokens, summary, warnings }) {
-  chip.note = warnings.join(" · ") || summary || (chip.view.crop ? "region" : "");
+  chip.note = warnings.join(" · ") || summary || (chip.view.crop ? t("region") : "");
   chip.warns = warnings.length > 0;
-  chip.hint = [`${tokens} tokens`, summary].filter(Boolean).join(", ");
+  chip.hint = [t("{tokens} tokens", { tokens }), summary].filter(Boolean).join(t(", "));
   paint(chip);
 }
 
@@ -99,8 +100,11 @@ export function paint(chip) {
     note.textContent = chip.note;
     note.className = chip.warns ? "warning" : "";
     node.classList.toggle("failed", Boolean(chip.error));
-    open.title = chip.error ?? `See and change what the model gets${chip.hint ? ` (${chip.hint})` : ""}`;
-    remove.ariaLabel = `Remove ${chip.name}`;
+    const purpose = chip.hint
+      ? t("See and change what the model gets ({hint})", { hint: chip.hint })
+      : t("See and change what the model gets");
+    open.title = chip.error ?? purpose;
+    remove.ariaLabel = t("Remove {name}", { name: chip.name });
   }
 }
 
@@ -120,7 +124,7 @@ export function openChip(chip, { others, question, remove, closed }) {
     view: chip.view,
     accompanied: others.some((other) => PICTURED.includes(other.file?.kind)),
     question,
-    verb: "Apply",
+    verb: t("Apply"),
     closed,
     apply(file, view) {
       if (!file) {

@@ -1,6 +1,7 @@
 // The dialog that asks a turn again, of another model or under other settings.
 
 import { focusView } from "./focus.js";
+import { t } from "./language.js";
 import { show } from "./server.js";
 import { settings } from "./settings.js";
 import { create, guarded, state } from "./state.js";
@@ -17,7 +18,7 @@ export function offerModels(form, inUse) {
   const offered = state.model?.offered ?? [];
   const names = state.hosted ? offered : [...new Set([...inUse, ...offered])];
   select.replaceChildren(...names.map((name) => create("option", { value: name }, name)));
-  if (!state.hosted) select.append(create("option", { value: "" }, "Another…"));
+  if (!state.hosted) select.append(create("option", { value: "" }, t("Another…")));
   select.value = names.find((name) => !inUse.includes(name)) ?? inUse[0];
   select.onchange = () => {
     form.querySelector("[data-other]").hidden = Boolean(select.value);

@@ -5,6 +5,7 @@ import { ensureUploaded, newChip } from "./chips.js";
 import { asParts, Draft } from "./draft.js";
 import { rescueFocus } from "./focus.js";
 import { mountGauge } from "./gauge.js";
+import { t } from "./language.js";
 import { choosePreset } from "./presets.js";
 import { arrived, call, root, show } from "./server.js";
 import { attempt, emit, isText, on, showText, state } from "./state.js";
@@ -58,16 +59,16 @@ async function finishUploads(getChips) {
   const { conversation, view } = state;
   await Promise.all(getChips().map(ensureUploaded));
   const hasMoved = conversation !== state.conversation || view !== state.view;
-  if (hasMoved) throw new Error("Not sent, as you left the chat during the upload. The draft is kept there.");
+  if (hasMoved) throw new Error(t("Not sent, as you left the chat during the upload. The draft is kept there."));
   const unusable = getChips().find((chip) => !chip.file);
   if (!unusable) return;
-  const reason = unusable.error ?? `${unusable.name} is still being read.`;
-  throw new Error(`${reason} Remove it to send the rest.`);
+  const reason = unusable.error ?? t("{name} is still being read.", { name: unusable.name });
+  throw new Error(t("{reason} Remove it to send the rest.", { reason }));
 }
 
 async function exampleFile({ file: name, from }) {
   const answer = await fetch(new URL(from, root)).catch(() => null);
-  if (!answer?.ok) throw new Error(`${name} could not be fetched from the server. Reload the page.`);
+  if (!answer?.ok) throw new Error(t("{name} could not be fetched from the server. Reload the page.", { name }));
   return new File([await answer.blob()], name);
 }
 
@@ -88,7 +89,7 @@ export function mount({ element }) {
     send.ariaBusy = "true";
     try {
       await arrived();
-      if (!writing.saved) throw new Error("The server cannot be reached. Reload the page when it is back.");
+      if (!writing.saved) throw new Error(t("The server cannot be reached. Reload the page when it is back."));
       await work();
     } finally {
       isSending = false;
@@ -98,7 +99,7 @@ export function mount({ element }) {
 
   async function sendDraft() {
     if (!draft.pieces.length) return;
-    if (state.running) throw new Error("A reply is still being written. Wait for it, or press Stop.");
+    if (state.running) throw new Error(t("A reply is still being written. Wait for it, or press Stop."));
     await finishUploads(() => draft.chips);
     const { edit } = writing.saved;
     const isDrawing = !draw.hidden && draw.ariaPressed === "true";

@@ -1,5 +1,6 @@
 // The dialog that changes an attachment's view, beside what the model would then get.
 
+import { t } from "./language.js";
 import { Overview } from "./overview.js";
 import { withProgress } from "./progress.js";
 import { call, preview, upload } from "./server.js";
@@ -9,6 +10,7 @@ import { clock, parseTime, parseTimes, tenthWithin } from "./times.js";
 const EDGES = ["left", "top", "right", "bottom"];
 const FRAME_FIELDS = ["frames", "fps", "times"];
 const WHOLE = [0, 0, 1, 1];
+const UNITS = { page: t("Pages"), slide: t("Slides"), sheet: t("Sheets") };
 
 const MIN_DRAG_PX = 4;
 const PREVIEW_DELAY_MS = 350;
@@ -81,7 +83,7 @@ async function previewPart() {
   if (file.width) showPicture(file, view);
   const panel = find(".preview");
   const tell = (text) => {
-    if (!signal.aborted) panel.dataset.progress = text || "Working out what the model gets…";
+    if (!signal.aborted) panel.dataset.progress = text || t("Working out what the model gets…");
   };
   tell("");
   panel.ariaBusy = "true";
@@ -134,10 +136,10 @@ export function edit(request) {
   find(".cropper img").removeAttribute("src");
   for (const node of dialog.querySelectorAll("[data-for]")) node.hidden = !node.dataset.for.includes(file.kind);
   for (const node of dialog.querySelectorAll("[data-region]")) node.hidden = file.is_office || !file.width;
-  find("[data-unit]").textContent = `${file.unit[0].toUpperCase()}${file.unit.slice(1)}s`;
+  find("[data-unit]").textContent = UNITS[file.unit];
   for (const name of ["detail", "pages", "frames", "fps", "soundtrack"]) form[name].value = view[name] ?? "";
   const [, even, scenes] = form.sampling.options;
-  even.textContent = file.kind === "video" ? "Evenly spaced" : "Take the start";
+  even.textContent = file.kind === "video" ? t("Evenly spaced") : t("Take the start");
   scenes.hidden = file.kind !== "video";
   scenes.disabled = scenes.hidden;
   form.sampling.value = view.sampling ?? "auto";

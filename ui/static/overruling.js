@@ -3,6 +3,7 @@
 import { asParts } from "./draft.js";
 import { edit } from "./editor.js";
 import { rescueFocus } from "./focus.js";
+import { t } from "./language.js";
 import { call, show } from "./server.js";
 import { isText, PICTURED } from "./state.js";
 
@@ -28,7 +29,7 @@ export async function overrule(button) {
     view: { ...view, frames: null, fps: null, ...JSON.parse(given) },
     accompanied: others.some((piece) => PICTURED.includes(piece.file?.kind)),
     question: pieces.filter(isText).join(""),
-    verb: "Apply and ask again",
+    verb: t("Apply and ask again"),
     closed: rescueFocus,
     apply(file, view) {
       const revised = others.toSpliced(Math.max(pieces.indexOf(own), 0), 0, ...(file ? [{ file, view }] : []));

@@ -2,6 +2,7 @@
 
 import { actions } from "./actions.js";
 import { mountBranches } from "./branches.js";
+import { t } from "./language.js";
 import { morph, parse, typeset } from "./morph.js";
 import { withProgress } from "./progress.js";
 import { arrived, refresh, show } from "./server.js";
@@ -48,9 +49,9 @@ async function refreshOrComplain() {
   } catch (error) {
     if (error.status === 404) {
       await show("open", { conversation: null, carries: true });
-      emit("problem", "That conversation has been deleted. Anything that you were writing is now in a new chat.");
+      emit("problem", t("That conversation has been deleted. Anything that you were writing is now in a new chat."));
     } else {
-      emit("problem", error.status ? error.message : "The server cannot be reached. Trying again…");
+      emit("problem", error.status ? error.message : t("The server cannot be reached. Trying again…"));
     }
   }
 }
