@@ -6,6 +6,7 @@ import { BatchRows } from "./batch_rows.js";
 import { confirmed } from "./dialogs.js";
 import { rescueFocus } from "./focus.js";
 import { droppedFiles } from "./folders.js";
+import { t, tn } from "./language.js";
 import { keepModel, keepText, saveDrafts } from "./places.js";
 import { choosePreset, replaceText } from "./presets.js";
 import { call, upload } from "./server.js";
@@ -100,7 +101,7 @@ export function mount({ element }) {
 
   function paint({ running, seconds_left: secondsLeft, error }) {
     const { done, phrases } = rows.tally();
-    if (running && secondsLeft !== null) phrases.push(`about ${clock(Math.ceil(secondsLeft))} left`);
+    if (running && secondsLeft !== null) phrases.push(t("about {time} left", { time: clock(Math.ceil(secondsLeft)) }));
     find("#batch-status").textContent = phrases.join(" · ");
     showText(find(".problem"), complaint || error);
     find("progress").max = rows.size || 1;
@@ -170,9 +171,12 @@ export function mount({ element }) {
     await uploads;
     const replaced = await call("batch-start", request);
     if (!replaced) return;
-    const answers = replaced === 1 ? "1 answer" : `${replaced} answers`;
-    const changed = `The prompt, model or settings have changed. Replace ${answers}? Each stays until its new one is in.`;
-    if (await confirmed(row === null ? changed : "Replace this file's answer?", "Replace")) {
+    const changed = tn(
+      "The prompt, model or settings have changed. Replace {count} answer? Each stays until its new one is in.",
+      "The prompt, model or settings have changed. Replace {count} answers? Each stays until its new one is in.",
+      replaced,
+    );
+    if (await confirmed(row === null ? changed : t("Replace this file's answer?"), t("Replace"))) {
       await call("batch-start", { ...request, confirmed: true });
     }
   }
@@ -191,7 +195,7 @@ export function mount({ element }) {
 
   async function remove({ number, name, answers, approval }, button) {
     const hasWork = approval || answers.some(({ result }) => result?.text);
-    if (hasWork && !(await confirmed(`Remove ${name} and its answer?`, "Remove"))) return;
+    if (hasWork && !(await confirmed(t("Remove {name} and its answer?", { name }), t("Remove")))) return;
     const node = button.closest("tr");
     const neighbour = node.nextElementSibling ?? node.previousElementSibling;
     await call("batch-remove", { row: number });
@@ -202,7 +206,7 @@ export function mount({ element }) {
   }
 
   async function clear() {
-    if (!(await confirmed("Remove all the files and their answers?", "Remove"))) return;
+    if (!(await confirmed(t("Remove all the files and their answers?"), t("Remove")))) return;
     await call("batch-clear");
     uploading.clear();
     refused.clear();

@@ -1,6 +1,7 @@
 // The models that the Batch tab compares with the one in its settings.
 
 import { offerModels } from "./compare.js";
+import { t } from "./language.js";
 import { settings } from "./settings.js";
 import { create, state } from "./state.js";
 
@@ -11,7 +12,7 @@ export class OtherModels {
   #list;
   #add;
   #models = [];
-  #first = create("li", { className: "first", title: "The model in the settings" });
+  #first = create("li", { className: "first", title: t("The model in the settings") });
 
   /** `list` shows them, and the button `add` opens the dialog that chooses one more. */
   constructor(list, add) {
@@ -37,12 +38,12 @@ export class OtherModels {
   }
 
   #item(model) {
-    const remove = create("button", { type: "button", ariaLabel: `Do not compare with ${model}` }, "×");
+    const remove = create("button", { type: "button", ariaLabel: t("Do not compare with {model}", { model }) }, "×");
     remove.onclick = () => {
       this.models = this.#models.filter((other) => other !== model);
       this.#add.focus();
     };
-    return create("li", { title: model }, create("span", {}, `and ${shortName(model)}`), remove);
+    return create("li", { title: model }, create("span", {}, t("and {model}", { model: shortName(model) })), remove);
   }
 
   #choose() {

@@ -4,6 +4,7 @@ import { confirmed, showLarge } from "./dialogs.js";
 import { saveExport } from "./exporting.js";
 import { focusView } from "./focus.js";
 import { setView } from "./header.js";
+import { formatNumber, t, tn } from "./language.js";
 import { call, preview, show } from "./server.js";
 import { create, guarded, showText } from "./state.js";
 
@@ -11,11 +12,11 @@ import { create, guarded, showText } from "./state.js";
 const SCORING_MS = 4000;
 
 const OTHER_FILTERS = [
-  ["disagreements", "Disagreements"],
-  ["unreviewed", "Not approved"],
+  ["disagreements", t("Disagreements")],
+  ["unreviewed", t("Not approved")],
 ];
 
-const percent = (share) => `${(share * 100).toFixed(1)}%`;
+const percent = (share) => `${formatNumber(share * 100, 1)}%`;
 
 /** Returns one model's score, with its interval, its speed and the score of each field. */
 function scoreCard({
@@ -28,10 +29,15 @@ function scoreCard({
   seconds_per_row: seconds,
   tokens_per_second: rate,
 }) {
+  const [low, high] = interval?.map(percent) ?? [];
   const lines = [
-    interval ? `95% interval ${interval.map(percent).join(" to ")}` : "No scored answer yet",
-    [`${scored} scored`, errors && `${errors} with an error`, seconds !== null && `${seconds.toFixed(1)} s a row`],
-    rate && `${Math.round(rate)} tokens/s`,
+    interval ? t("95% interval {low} to {high}", { low, high }) : t("No scored answer yet"),
+    [
+      tn("{count} scored", "{count} scored", scored),
+      errors && t("{count} with an error", { count: errors }),
+      seconds !== null && t("{seconds} s a row", { seconds: formatNumber(seconds, 1) }),
+    ],
+    rate && t("{rate} tokens/s", { rate: Math.round(rate) }),
     Object.entries(fields).map(([field, value]) => `${field} ${percent(value)}`),
   ];
   const texts = lines.map((line) => [line].flat().filter(Boolean).join(" · ")).filter(Boolean);
@@ -73,7 +79,11 @@ export class Review {
     find("#batch-scores").hidden = !labelled;
     find("#batch-reviewing").hidden = !isScored && models.length < 2;
     find("#batch-training").hidden = !approved;
-    find("#batch-training span").textContent = `${approved} approved, for training:`;
+    find("#batch-training span").textContent = tn(
+      "{count} approved, for training:",
+      "{count} approved, for training:",
+      approved,
+    );
     if (document.activeElement !== find("#batch-metric")) find("#batch-metric").value = metric;
     this.#paintFilter(models);
     this.#isStale ||= hasChanged;
@@ -83,8 +93,9 @@ export class Review {
   /** Offers each model's own mistakes if there are several, and counts the rows of each choice. */
   #paintFilter(models) {
     const select = this.#find("#batch-filter");
-    const own = models.length > 1 ? models.map(({ name }, at) => [String(at), `Mistakes of ${name}`]) : [];
-    const choices = [["all", "All"], ["mistakes", "Mistakes"], ...own, ...OTHER_FILTERS];
+    const own =
+      models.length > 1 ? models.map(({ name }, at) => [String(at), t("Mistakes of {model}", { model: name })]) : [];
+    const choices = [["all", t("All")], ["mistakes", t("Mistakes")], ...own, ...OTHER_FILTERS];
     const isKept = !select.closest("[hidden]") && choices.some(([value]) => value === select.value);
     const chosen = isKept ? select.value : "all";
     if (chosen !== select.value) this.#rows.filterBy(chosen);
@@ -117,14 +128,15 @@ export class Review {
   }
 
   async #approve({ number, name, approval }, { model }) {
-    const question = `Approve this answer, and delete your correction for ${name}?`;
-    if (!approval?.corrected || (await confirmed(question, "Approve"))) {
+    const question = t("Approve this answer, and delete your correction for {name}?", { name });
+    if (!approval?.corrected || (await confirmed(question, t("Approve")))) {
       await call("batch-approve", { row: number, model });
     }
   }
 
   async #takeBack({ number, name, approval }, button) {
-    if (approval.corrected && !(await confirmed(`Delete your correction for ${name}?`, "Delete"))) return;
+    if (approval.corrected && !(await confirmed(t("Delete your correction for {name}?", { name }), t("Delete"))))
+      return;
     if (button.matches(".undo")) button.closest("tr").querySelector("[data-approve]").focus(); // Undo is about to go
     await call("batch-take-back", { row: number });
   }

@@ -1,19 +1,20 @@
 // The Batch tab's table: a row for each file, and a cell in it for each model. See batch/states.py for their states.
 
+import { t } from "./language.js";
 import { preview } from "./server.js";
 import { create, PICTURED } from "./state.js";
 
 /** How the status line counts the rows that have no whole answer. */
 const COUNTED_AS = {
-  "cut off": "cut off",
-  failed: "failed",
-  outdated: "with an earlier answer",
-  "not uploaded": "not uploaded",
-  uploading: "to upload",
+  "cut off": (count) => t("{count} cut off", { count }),
+  failed: (count) => t("{count} failed", { count }),
+  outdated: (count) => t("{count} with an earlier answer", { count }),
+  "not uploaded": (count) => t("{count} not uploaded", { count }),
+  uploading: (count) => t("{count} to upload", { count }),
 };
 /** A row has the first of these states that any of its cells has. */
 const BY_URGENCY = ["not uploaded", "failed", "outdated", "waiting", "cut off", "answered"];
-const WITHOUT_RESULT = { waiting: "No answer yet", uploading: "Uploading…", "not uploaded": "Not uploaded" };
+const WITHOUT_RESULT = { waiting: t("No answer yet"), uploading: t("Uploading…"), "not uploaded": t("Not uploaded") };
 
 const isMistake = ({ state, score }) => state === "failed" || (score ?? 1) < 1;
 
@@ -39,15 +40,24 @@ function answerOf({ result }, state) {
 
 function scoreOf({ score, wrong_fields: wrongFields }) {
   if (score === null) return "";
-  if (score === 1) return "Right";
-  if (wrongFields.length) return `Wrong: ${wrongFields.join(", ")}`;
-  return score ? `${Math.floor(score * 100)}% right` : "Wrong";
+  if (score === 1) return t("Right");
+  if (wrongFields.length) return t("Wrong: {fields}", { fields: wrongFields.join(t(", ")) });
+  return score ? t("{percent}% right", { percent: Math.floor(score * 100) }) : t("Wrong");
 }
 
 function headingOf({ id, kind, name }) {
   if (!PICTURED.includes(kind)) return [name];
   const thumbnail = create("img", { src: preview({ id }, { side: 192 }), alt: "", loading: "lazy" });
-  return [create("button", { type: "button", className: "enlarge", ariaLabel: `Enlarge ${name}` }, thumbnail), name];
+  return [
+    create("button", { type: "button", className: "enlarge", ariaLabel: t("Enlarge {name}", { name }) }, thumbnail),
+    name,
+  ];
+}
+
+function noteOn({ corrected, prompt, is_current: isCurrent }) {
+  if (isCurrent) return corrected ? t("Corrected") : t("Approved");
+  if (corrected) return t("Corrected for “{prompt}”, and not scored now", { prompt });
+  return t("Approved for “{prompt}”, and not scored now", { prompt });
 }
 
 /** Returns what a row's own prompt is, and what counts as its right answer. */
@@ -57,17 +67,19 @@ function expectedOf({ name, label, approval }) {
   if (labelled) contents.push(create(approval?.corrected && approval.is_current ? "del" : "div", {}, labelled));
   if (!approval) return contents;
   if (approval.text !== labelled || approval.corrected) contents.push(create("div", {}, approval.text));
-  const undo = create("button", { type: "button", className: "undo", ariaLabel: `Undo for ${name}` }, "Undo");
-  const earlier = approval.is_current ? "" : ` for “${approval.prompt}”, and not scored now`;
-  const note = `${approval.corrected ? "Corrected" : "Approved"}${earlier} `;
-  return [...contents, create("p", { className: "approved" }, note, undo)];
+  const undo = create(
+    "button",
+    { type: "button", className: "undo", ariaLabel: t("Undo for {name}", { name }) },
+    t("Undo"),
+  );
+  return [...contents, create("p", { className: "approved" }, `${noteOn(approval)} `, undo)];
 }
 
 export class BatchRows {
   /** By number: each row as the server last described it, and its element. */
   #rows = new Map();
   /** The name over each column of answers. */
-  #names = ["Answer"];
+  #names = [t("Answer")];
   #filter = FILTERS.all;
   #table;
   #templates;
@@ -102,13 +114,13 @@ export class BatchRows {
 
   /** Names the columns of answers, before the rows that have them are put in. */
   setModels(models) {
-    this.#names = models.length > 1 ? models.map(({ name }) => name) : ["Answer"];
+    this.#names = models.length > 1 ? models.map(({ name }) => name) : [t("Answer")];
     this.#table.style.setProperty("--models", this.#names.length);
     const heading = (title, className) => create("th", { scope: "col", className }, title);
-    const actions = create("th", { scope: "col", ariaLabel: "Actions" });
+    const actions = create("th", { scope: "col", ariaLabel: t("Actions") });
     const titles = [
-      heading("File", ""),
-      heading("Expected", "expected"),
+      heading(t("File"), ""),
+      heading(t("Expected"), "expected"),
       ...this.#names.map((name) => heading(name, "")),
     ];
     const header = this.#table.tHead.rows[0];
@@ -138,9 +150,9 @@ export class BatchRows {
       this.#paintCell(cells[at] ?? node.insertBefore(this.#copy("cell"), node.lastElementChild), row, at, state);
     }
     const [retry, remove] = node.lastElementChild.querySelectorAll("button");
-    retry.ariaLabel = `Retry ${row.name}`;
+    retry.ariaLabel = t("Retry {name}", { name: row.name });
     retry.disabled = state === "uploading";
-    remove.ariaLabel = `Remove ${row.name}`;
+    remove.ariaLabel = t("Remove {name}", { name: row.name });
     return true;
   }
 
@@ -193,9 +205,9 @@ export class BatchRows {
   tally() {
     const counts = { answered: 0 };
     for (const { node } of this.#rows.values()) counts[node.dataset.state] = (counts[node.dataset.state] ?? 0) + 1;
-    const phrases = this.size ? [`${counts.answered} of ${this.size} answered`] : [];
-    for (const [state, words] of Object.entries(COUNTED_AS)) {
-      if (counts[state]) phrases.push(`${counts[state]} ${words}`);
+    const phrases = this.size ? [t("{done} of {total} answered", { done: counts.answered, total: this.size })] : [];
+    for (const [state, phrase] of Object.entries(COUNTED_AS)) {
+      if (counts[state]) phrases.push(phrase(counts[state]));
     }
     return { done: counts.answered + (counts["cut off"] ?? 0), phrases };
   }

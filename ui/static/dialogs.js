@@ -2,11 +2,12 @@
 
 import { mountCapture } from "./capture.js";
 import { mountEditor } from "./editor.js";
+import { t } from "./language.js";
 import { create } from "./state.js";
 import { mountWholeFile } from "./whole_file.js";
 
 /** Asks a question, and resolves to whether the user agreed. A browser's confirm() is blocked in a foreign frame. */
-export function confirmed(question, verb, otherwise = "Cancel") {
+export function confirmed(question, verb, otherwise = t("Cancel")) {
   const dialog = document.querySelector("#confirm");
   dialog.querySelector("p").textContent = question;
   dialog.querySelector(".solid").textContent = verb;

@@ -1,5 +1,6 @@
 // Fetches an export, saves it, and says what it left out.
 
+import { t } from "./language.js";
 import { ACCOUNT_HEADER, root } from "./server.js";
 import { emit, save, state } from "./state.js";
 
@@ -7,15 +8,15 @@ import { emit, save, state } from "./state.js";
 export async function saveExport(query, route = "export") {
   const headers = { [ACCOUNT_HEADER]: state.account };
   const answer = await fetch(new URL(`${route}?${new URLSearchParams(query)}`, root), { headers }).catch(() => null);
-  if (!answer) throw new Error("The server cannot be reached. Try again when it is back.");
+  if (!answer) throw new Error(t("The server cannot be reached. Try again when it is back."));
   if (answer.status === 401) emit("logged-out");
   if (!answer.ok) {
     const refusal = await answer.json().catch(() => ({}));
-    throw new Error(refusal.error ?? `The export failed (HTTP ${answer.status}).`);
+    throw new Error(refusal.error ?? t("The export failed (HTTP {status}).", { status: answer.status }));
   }
   const [, encodedName] = answer.headers.get("content-disposition").split("''");
   const name = decodeURIComponent(encodedName);
   save(name, await answer.blob());
   const leftOut = decodeURIComponent(answer.headers.get("x-left-out") ?? "");
-  return [`Saved ${name}.`, leftOut].filter(Boolean).join("\n");
+  return [t("Saved {name}.", { name }), leftOut].filter(Boolean).join("\n");
 }

@@ -3,6 +3,7 @@
 import { annotate } from "./chips.js";
 import { asParts } from "./draft.js";
 import { Indexing } from "./indexing.js";
+import { formatNumber, t } from "./language.js";
 import { call } from "./server.js";
 import { isText, on, state } from "./state.js";
 
@@ -14,13 +15,13 @@ function paint(gauge, { used, context, overflows, awaits_transcript: awaitsTrans
   const isEstimate = state.model?.able?.remote;
   meter.max = context;
   meter.value = used;
-  const amount = `${isEstimate ? "≈ " : ""}${used.toLocaleString("en")}${awaitsTranscript ? "+" : ""}`;
-  label.textContent = `${amount} / ${context.toLocaleString("en")}`;
+  const amount = `${isEstimate ? "≈ " : ""}${formatNumber(used)}${awaitsTranscript ? "+" : ""}`;
+  label.textContent = `${amount} / ${formatNumber(context)}`;
   gauge.classList.toggle("warning", overflows);
-  const hints = ["Tokens of context in use, with your draft."];
-  if (isEstimate) hints.push("An estimate: only the engine knows its model's tokens.");
-  if (awaitsTranscript) hints.push("A transcript of the sound comes on top.");
-  if (overflows) hints.push("The oldest files, then the oldest messages, will be left out.");
+  const hints = [t("Tokens of context in use, with your draft.")];
+  if (isEstimate) hints.push(t("An estimate: only the engine knows its model's tokens."));
+  if (awaitsTranscript) hints.push(t("A transcript of the sound comes on top."));
+  if (overflows) hints.push(t("The oldest files, then the oldest messages, will be left out."));
   gauge.title = hints.join(" ");
 }
 

@@ -1,6 +1,7 @@
 // The list of conversations, a page at a time, and what is under it.
 
 import { closeCoveringDrawers, setView } from "./header.js";
+import { language, t, tn } from "./language.js";
 import { manage } from "./manage.js";
 import { withProgress } from "./progress.js";
 import { call, preview, show, upload } from "./server.js";
@@ -11,33 +12,35 @@ const SEARCH_DELAY_MS = 150;
 const PAGE = 50;
 
 const midnightOf = (date) => new Date(date).setHours(0, 0, 0, 0);
-const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 /** Returns the heading that an entry is listed under. */
 function periodOf({ pinned, updated }, isSearching) {
-  if (pinned && !isSearching) return "Pinned";
+  if (pinned && !isSearching) return t("Pinned");
   const date = new Date(updated * 1000);
   const daysAgo = Math.round((midnightOf(new Date()) - midnightOf(date)) / DAY_MS);
-  if (daysAgo < 1) return "Today";
-  if (daysAgo < 2) return "Yesterday";
-  if (daysAgo < 8) return "Previous 7 days";
-  return date.toLocaleDateString("en", { month: "long", year: "numeric" });
+  if (daysAgo < 1) return t("Today");
+  if (daysAgo < 2) return t("Yesterday");
+  if (daysAgo < 8) return t("Previous 7 days");
+  return date.toLocaleDateString(language, { month: "long", year: "numeric" });
 }
 
 /** Says when the conversation will be deleted, if it will be. `lifetime` is in hours. */
 function lifetimeNote({ expires, lifetime, rated }) {
   if (expires && expires * 1000 < Date.now()) {
-    const fate = rated ? "What you rated is kept until you take it back." : "It is about to be deleted.";
-    return `This conversation has expired. ${fate}`;
+    if (rated) return t("This conversation has expired. What you rated is kept until you take it back.");
+    return t("This conversation has expired. It is about to be deleted.");
   }
   if (expires) {
-    const when = new Date(expires * 1000).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
-    return `This conversation will be deleted on ${when}, unless you add to it.${rated ? " What you rated is kept." : ""}`;
+    const when = new Date(expires * 1000).toLocaleString(language, { dateStyle: "medium", timeStyle: "short" });
+    if (!rated) return t("This conversation will be deleted on {when}, unless you add to it.", { when });
+    return t("This conversation will be deleted on {when}, unless you add to it. What you rated is kept.", { when });
   }
   if (!lifetime) return "";
   const isWholeDays = lifetime > 24 && lifetime % 24 === 0;
-  const span = isWholeDays ? counted(lifetime / 24, "day") : counted(lifetime, "hour");
-  return `New conversations are deleted ${span} after their last message.`;
+  const span = isWholeDays
+    ? tn("{count} day", "{count} days", lifetime / 24)
+    : tn("{count} hour", "{count} hours", lifetime);
+  return t("New conversations are deleted {span} after their last message.", { span });
 }
 
 function showTitle(title) {
@@ -86,7 +89,7 @@ export function mount({ element }) {
       attempt(() => openEntry(entry));
     };
     const more = moreButton.cloneNode(true);
-    more.ariaLabel = `More for ${title}`;
+    more.ariaLabel = t("More for {title}", { title });
     more.onclick = () => attempt(() => manageRow(id));
     const row = create("li", {}, link, more);
     row.dataset.id = id;
@@ -158,7 +161,7 @@ export function mount({ element }) {
     entries = next;
     listedText = text;
     older.hidden = !page.more;
-    const whyEmpty = text ? "Nothing matches." : "Your conversations will be listed here.";
+    const whyEmpty = text ? t("Nothing matches.") : t("Your conversations will be listed here.");
     find(".none").textContent = entries.length ? "" : whyEmpty;
     markCurrent();
   }
@@ -168,15 +171,22 @@ export function mount({ element }) {
     picker.value = "";
     revealChat();
     const tell = (text) => emit("news", text);
-    const importing = upload(file, (share) => tell(`Sending ${file.name}: ${Math.round(share * 100)}%`), "import");
+    const sending = (share) => t("Sending {name}: {percent}%", { name: file.name, percent: Math.round(share * 100) });
+    const importing = upload(file, (share) => tell(sending(share)), "import");
     const imported = await withProgress("import", importing, tell);
     const { added, already_here: alreadyHere, with_other_system: overruled } = imported;
     if (added.length) await show("open", { conversation: added.at(-1), chosen: true });
-    const skipped = alreadyHere ? ` ${alreadyHere} already here.` : "";
-    const locked = overruled
-      ? ` ${overruled} had another system prompt; new replies use this server's locked one.`
-      : "";
-    emit("news", `Imported ${counted(added.length, "conversation")}.${skipped}${locked}`);
+    const news = [
+      tn("Imported {count} conversation.", "Imported {count} conversations.", added.length),
+      alreadyHere && tn("{count} already here.", "{count} already here.", alreadyHere),
+      overruled &&
+        tn(
+          "{count} had another system prompt; new replies use this server's locked one.",
+          "{count} had another system prompt; new replies use this server's locked one.",
+          overruled,
+        ),
+    ];
+    emit("news", news.filter(Boolean).join(" "));
     await load();
   }
 

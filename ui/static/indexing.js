@@ -1,6 +1,7 @@
 // Has the server index long files while the user types, and shows how far that has come.
 
 import { tabStore } from "./browser_storage.js";
+import { t } from "./language.js";
 import { withProgress } from "./progress.js";
 import { call } from "./server.js";
 import { emit } from "./state.js";
@@ -41,14 +42,16 @@ export class Indexing {
       if (next) this.#run(next, this.#running);
     }
     this.#line.hidden = !due.length;
-    this.#button.textContent = next ? "Stop indexing" : "Resume indexing";
-    if (due.length && !next) this.#label.textContent = `Questions search only part of ${due[0].file.name}.`;
+    this.#button.textContent = next ? t("Stop indexing") : t("Resume indexing");
+    if (due.length && !next)
+      this.#label.textContent = t("Questions search only part of {name}.", { name: due[0].file.name });
   }
 
   async #run({ file, view }, running) {
     const tell = (progress) => {
       if (this.#running !== running) return;
-      this.#label.textContent = `${progress || `Indexing ${file.name}`} · You can ask now, from what is ready.`;
+      const doing = progress || t("Indexing {name}", { name: file.name });
+      this.#label.textContent = `${doing} · ${t("You can ask now, from what is ready.")}`;
     };
     tell("");
     try {

@@ -12,6 +12,11 @@ const pluralRules = new Intl.PluralRules(language);
 /** Puts values in place of their {names}. Any other brace stays, and so does one inside a value. */
 const fill = (text, values) => text.replace(/\{(\w+)\}/g, (whole, name) => values[name] ?? whole);
 
+/** Writes a number as the language does: 12,000.5 or 12.000,5. */
+export function formatNumber(value, decimals = 0) {
+  return value.toLocaleString(language, { minimumFractionDigits: decimals, maximumFractionDigits: decimals });
+}
+
 /** Translates a text, which must be written out in the call. The result is plain text, not HTML. */
 export function t(english, values = {}) {
   return fill(translations.get(english)?.[0] ?? english, values);

@@ -2,6 +2,7 @@
 
 import { openDevice } from "./capture.js";
 import { rescueFocus } from "./focus.js";
+import { t } from "./language.js";
 import { Moments } from "./moments.js";
 import { keepText } from "./places.js";
 import { choosePreset, replaceText } from "./presets.js";
@@ -60,7 +61,7 @@ export function mount({ element }) {
   /** Waits while the user is choosing a row of the list, unless the stream is closed. */
   async function whileHeld(own) {
     while (moments.isHeld && stream === own) {
-      status.textContent = "Paused while you choose an answer";
+      status.textContent = t("Paused while you choose an answer");
       await pause(POLL_MS);
     }
   }
@@ -115,7 +116,7 @@ export function mount({ element }) {
       } catch (error) {
         hasFailed = !error.retryAfter;
         if (hasFailed) complain(error.message);
-        if (stream === own) status.textContent = hasFailed ? "Trying again…" : error.message;
+        if (stream === own) status.textContent = hasFailed ? t("Trying again…") : error.message;
         await pause(hasFailed ? AFTER_FAILURE_MS : error.retryAfter * 1000);
       }
       await minWait;

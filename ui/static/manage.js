@@ -3,6 +3,7 @@
 import { copy } from "./actions.js";
 import { confirmed } from "./dialogs.js";
 import { saveExport } from "./exporting.js";
+import { t } from "./language.js";
 import { withProgress } from "./progress.js";
 import { call, root, show } from "./server.js";
 import { attempt, emit, guarded, showText, state } from "./state.js";
@@ -50,10 +51,16 @@ export async function manage(conversation) {
     const { link, pinned } = details;
     address.value = link ? new URL(`../../shared/${link.token}`, root) : "";
     for (const part of [address, find("[data-copy]"), find("[data-revoke]")]) part.hidden = !link;
-    find("[data-publish]").textContent = link ? "Update the link" : "Publish a link";
+    find("[data-publish]").textContent = link ? t("Update the link") : t("Publish a link");
     find("[data-publish]").hidden = Boolean(link?.is_current);
-    find("[data-readers]").textContent = details.needs_login ? "has a login here" : "can reach this server";
-    find("[data-pin]").textContent = pinned ? "Unpin" : "Pin";
+    find("[data-readers]").textContent = details.needs_login
+      ? t(
+          "Anyone who has it, and has a login here, can read the title and the messages as they are now, and continue in a copy.",
+        )
+      : t(
+          "Anyone who has it, and can reach this server, can read the title and the messages as they are now, and continue in a copy.",
+        );
+    find("[data-pin]").textContent = pinned ? t("Unpin") : t("Pin");
     onPress(find("[data-pin]"), async () => {
       await change("pin", { confirmed: !pinned });
       dialog.close();
@@ -80,7 +87,7 @@ export async function manage(conversation) {
   }
 
   await closing;
-  find("h2").textContent = conversation ? "Conversation" : "All conversations";
+  find("h2").textContent = conversation ? t("Conversation") : t("All conversations");
   for (const part of dialog.querySelectorAll("[data-one]")) part.hidden = !conversation;
   for (const button of dialog.querySelectorAll("[data-format]")) onPress(button, () => exportAs(button));
   find("form").onsubmit = (event) => {
@@ -99,11 +106,15 @@ export async function manage(conversation) {
   });
   find("[data-copy]").onclick = ({ target }) => guarded(dialog, () => copy(target, address.value));
   find("[data-delete]").onclick = async () => {
-    if (await confirmed(`Delete “${storedTitle}”, with its branches, files and draft?`, "Delete"))
+    if (
+      await confirmed(t("Delete “{title}”, with its branches, files and draft?", { title: storedTitle }), t("Delete"))
+    )
       guarded(dialog, remove);
   };
   dialog.onclose = () => {
-    closing = keepTitle().catch((error) => emit("problem", `“${title.value}” was not saved. ${error.message}`));
+    closing = keepTitle().catch((error) =>
+      emit("problem", t("“{title}” was not saved. {reason}", { title: title.value, reason: error.message })),
+    );
   };
   if (conversation) storedTitle = (await fill()).title;
   title.value = storedTitle;

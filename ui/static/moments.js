@@ -1,6 +1,7 @@
 // Live's list of frames and their answers, each with its Keep button.
 
 import { rescueFocus } from "./focus.js";
+import { t } from "./language.js";
 import { show } from "./server.js";
 import { create } from "./state.js";
 
@@ -38,11 +39,11 @@ export class Moments {
 
   /** Lists a frame, and returns the paragraph for its answer. `answered` resolves when that has ended. */
   add(id, frame, answered) {
-    const keep = create("button", { type: "button", className: "plain" }, "Keep");
+    const keep = create("button", { type: "button", className: "plain" }, t("Keep"));
     keep.dataset.once = "";
     keep.onclick = () => this.#keep(keep, id, answered);
     const paragraph = create("p", { dir: "auto" });
-    this.#list.prepend(create("li", {}, create("img", { src: frame, alt: "The frame" }), paragraph, keep));
+    this.#list.prepend(create("li", {}, create("img", { src: frame, alt: t("The frame") }), paragraph, keep));
     for (const old of [...this.#list.children].slice(MAX_MOMENTS)) old.remove();
     rescueFocus();
     return paragraph;
@@ -52,19 +53,19 @@ export class Moments {
   expireAfter(seconds) {
     clearTimeout(this.#expiryTimer);
     this.#expiryTimer = setTimeout(() => {
-      for (const button of this.#list.querySelectorAll("button:not([aria-disabled])")) label(button, "Expired");
+      for (const button of this.#list.querySelectorAll("button:not([aria-disabled])")) label(button, t("Expired"));
     }, seconds * 1000);
   }
 
   async #keep(button, id, answered) {
     if (button.ariaDisabled) return;
-    label(button, "Keeping…");
+    label(button, t("Keeping…"));
     try {
       await answered;
       await show("live-keep", { message: id });
-      label(button, "Kept in the chat");
+      label(button, t("Kept in the chat"));
     } catch (error) {
-      label(button, error.status === 404 ? "Expired" : "Keep");
+      label(button, error.status === 404 ? t("Expired") : t("Keep"));
       this.#complain(error.message);
     }
   }
@@ -73,5 +74,5 @@ export class Moments {
 /** Labels a Keep button. It is not `disabled`, as it would then lose the focus. */
 function label(button, text) {
   button.textContent = text;
-  button.ariaDisabled = text === "Keep" ? null : "true";
+  button.ariaDisabled = text === t("Keep") ? null : "true";
 }

@@ -1,5 +1,6 @@
 // The editor's strip of all pages, and its timeline. Pressing a page or a frame overrules the question's choice.
 
+import { t } from "./language.js";
 import { preview } from "./server.js";
 import { create } from "./state.js";
 import { clock, tenthWithin } from "./times.js";
@@ -7,6 +8,7 @@ import { clock, tenthWithin } from "./times.js";
 const BROWSED_FRAMES = 24;
 const THUMBNAIL_SIDE = 128;
 const STEPS = { ArrowLeft: -1, ArrowRight: 1, PageUp: -10, PageDown: 10, Home: -Infinity, End: Infinity };
+const ALL_OF = { page: t("All pages"), slide: t("All slides"), sheet: t("All sheets") };
 
 const ascending = (one, other) => one - other;
 
@@ -65,7 +67,7 @@ export class Overview {
     this.#given.clear();
     this.#buttons.clear();
     this.#strip.replaceChildren();
-    this.#strip.ariaLabel = file.kind === "video" ? "All frames" : `All ${file.unit}s`;
+    this.#strip.ariaLabel = file.kind === "video" ? t("All frames") : ALL_OF[file.unit];
     this.#slider.max = tenthWithin(file.duration, file);
     this.#slider.value = 0;
     this.#labelAdd();
@@ -122,7 +124,7 @@ export class Overview {
   }
 
   #labelAdd() {
-    this.#add.textContent = `Add ${clock(this.#slider.valueAsNumber)}`;
+    this.#add.textContent = t("Add {time}", { time: clock(this.#slider.valueAsNumber) });
   }
 
   /** Moves the focus along the strip, which is one stop for the Tab key. */

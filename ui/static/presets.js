@@ -2,6 +2,7 @@
 
 import { tabStore } from "./browser_storage.js";
 import { confirmed } from "./dialogs.js";
+import { t } from "./language.js";
 import { call } from "./server.js";
 import { changeSetting, settings } from "./settings.js";
 import { create, guarded, state } from "./state.js";
@@ -17,7 +18,7 @@ async function useSchema(schema, presets) {
   const present = settings().json_schema?.trim() ?? "";
   if (present === schema) return;
   const wasTyped = present && !presets.some((preset) => preset.json_schema === present);
-  if (wasTyped && !(schema && (await confirmed("Replace the JSON schema in the settings?", "Replace")))) return;
+  if (wasTyped && !(schema && (await confirmed(t("Replace the JSON schema in the settings?"), t("Replace"))))) return;
   changeSetting("json_schema", schema);
 }
 
@@ -46,7 +47,11 @@ export async function choosePreset(draft, use) {
       useSchema(preset.json_schema, presets);
     };
     if (preset.title) return button;
-    const remove = create("button", { type: "button", className: "round", ariaLabel: `Delete ${preset.name}` }, "×");
+    const remove = create(
+      "button",
+      { type: "button", className: "round", ariaLabel: t("Delete {name}", { name: preset.name }) },
+      "×",
+    );
     remove.onclick = () => guarded(dialog, () => deletePreset(preset));
     return create("div", {}, button, remove);
   }
@@ -57,7 +62,7 @@ export async function choosePreset(draft, use) {
   }
 
   async function deletePreset(preset) {
-    if (!(await confirmed(`Delete the preset “${preset.name}”?`, "Delete"))) return;
+    if (!(await confirmed(t("Delete the preset “{name}”?", { name: preset.name }), t("Delete")))) return;
     await call("preset-delete", { name: preset.name });
     await fillList();
     list.querySelector("button").focus();
@@ -67,7 +72,8 @@ export async function choosePreset(draft, use) {
     const body = { name: name.value, text: prompt.value };
     const taken = await call("preset-save", body);
     if (taken) {
-      if (!(await confirmed(`You have a preset called “${taken}”. Replace it?`, "Replace"))) return;
+      if (!(await confirmed(t("You have a preset called “{name}”. Replace it?", { name: taken }), t("Replace"))))
+        return;
       await call("preset-save", { ...body, replaces: true });
     }
     tabStore.set(UNSAVED, null);

@@ -1,11 +1,14 @@
 // How far the server has come with slow work that the page is waiting for.
 
+import { t } from "./language.js";
 import { call } from "./server.js";
 
 const POLL_MS = 700;
 
 function describe({ label, fraction }) {
-  return fraction === null ? `${label}…` : `${label}: ${Math.round(fraction * 100)}%`;
+  return fraction === null
+    ? `${label}…`
+    : t("{doing}: {percent}%", { doing: label, percent: Math.round(fraction * 100) });
 }
 
 /** Awaits `work`, and meanwhile gives `tell` a line on this `kind` of work (see turns/workers.py), and at last "". */

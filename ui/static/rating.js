@@ -1,6 +1,7 @@
 // The thumbs under a reply, and the dialog that says what a rating shares and takes a correction.
 
 import { confirmed } from "./dialogs.js";
+import { t } from "./language.js";
 import { replaceText } from "./presets.js";
 import { call, refresh } from "./server.js";
 import { emit, guarded, state } from "./state.js";
@@ -14,7 +15,7 @@ const correctionOf = (message) => message.querySelector(".correction")?.textCont
 async function save(message, rating) {
   await call("rate", { message: message.dataset.id, ...rating });
   await refresh();
-  emit("spoken", "Rated");
+  emit("spoken", t("Rated"));
 }
 
 /** Opens the dialog. Nothing is stored until its form is sent. */
@@ -25,11 +26,11 @@ function openDialog(message, good) {
   const { id } = message.dataset;
   const submit = form.querySelector(".solid");
 
-  dialog.querySelector("h2").textContent = good ? "A good reply" : "A bad reply";
+  dialog.querySelector("h2").textContent = good ? t("A good reply") : t("A bad reply");
   dialog.querySelector("#sharing").hidden = !state.hosted;
   dialog.querySelector("[data-expiring]").hidden = !state.expires;
   dialog.querySelector(".problem").hidden = true;
-  submit.textContent = state.hosted ? "Rate and share" : "Save";
+  submit.textContent = state.hosted ? t("Rate and share") : t("Save");
   correction.value = unsaved.get(id) ?? correctionOf(message);
   correction.oninput = () => unsaved.set(id, correction.value);
   correction.onkeydown = (event) => {
@@ -52,12 +53,12 @@ function openDialog(message, good) {
 
 /** Deletes a reply's rating. It asks first if a correction would go with it. */
 export async function takeBack(_button, message) {
-  const question = "Take back your rating, and delete its correction?";
-  if (correctionOf(message) && !(await confirmed(question, "Take back"))) return;
+  const question = t("Take back your rating, and delete its correction?");
+  if (correctionOf(message) && !(await confirmed(question, t("Take back")))) return;
   pressedThumb(message)?.focus(); // the button that has the focus may be about to go
   await call("unrate", { message: message.dataset.id });
   await refresh();
-  emit("spoken", "The rating is taken back");
+  emit("spoken", t("The rating is taken back"));
 }
 
 /** Handles a thumb. One that is pressed already takes the rating back. A hosted visitor is first told what is shared. */

@@ -1,5 +1,6 @@
 // Calls to ui/calls/, and uploads.
 
+import { t } from "./language.js";
 import { settings } from "./settings.js";
 import { emit, state } from "./state.js";
 
@@ -33,7 +34,7 @@ async function post(name, body, signal) {
     return { status: answer.status, ...(await answer.json()) };
   } catch {
     signal?.throwIfAborted();
-    return { error: "The server cannot be reached. Your draft is kept; try again when it is back." };
+    return { error: t("The server cannot be reached. Your draft is kept; try again when it is back.") };
   }
 }
 
@@ -161,11 +162,16 @@ export function upload(file, progress = () => {}, route = "media") {
     request.setRequestHeader(ACCOUNT_HEADER, state.account);
     request.responseType = "json";
     request.upload.onprogress = (event) => progress(event.loaded / event.total);
-    request.onerror = () => fail(`${file.name} could not be sent. It may be a folder, or the server is down.`);
+    request.onerror = () =>
+      fail(t("{name} could not be sent. It may be a folder, or the server is down.", { name: file.name }));
     request.onload = () => {
       if (request.status === 401) emit("logged-out");
       if (request.status === 200) resolve(request.response);
-      else fail(request.response?.error ?? `${file.name} was refused (HTTP ${request.status}).`);
+      else
+        fail(
+          request.response?.error ??
+            t("{name} was refused (HTTP {status}).", { name: file.name, status: request.status }),
+        );
     };
     request.send(file);
   });

@@ -1,5 +1,7 @@
 // Times as people read and type them.
 
+import { t } from "./language.js";
+
 /** Formats seconds as minutes and seconds, such as 1:23.5. */
 export function clock(seconds) {
   const tenths = Math.round(seconds * 10);
@@ -11,7 +13,7 @@ export function clock(seconds) {
 export function parseTime(text) {
   if (!text.trim()) return null;
   if (!/^\d+(:\d+){0,2}([.,]\d+)?$/.test(text.trim()))
-    throw new Error(`"${text}" is not a time. Write it like 1:23 or 83.`);
+    throw new Error(t('"{text}" is not a time. Write it like 1:23 or 83.', { text }));
   const parts = text.replace(",", ".").split(":");
   return parts.reduce((sum, part) => sum * 60 + Number(part), 0);
 }

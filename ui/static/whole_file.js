@@ -1,13 +1,13 @@
 // The dialog that transcribes or summarises all of a file. The job is the server's, and goes on if the dialog closes.
 
 import { copy } from "./actions.js";
+import { t } from "./language.js";
 import { call } from "./server.js";
 import { create, on, save, showText } from "./state.js";
 
 const POLL_MS = 700;
 const MAX_OFFERS = 3;
-const PLACES = { audio: "times", video: "times", text: "lines" };
-const FORMATS = { ".md": "Markdown", ".txt": "Plain text", ".srt": "SubRip subtitles", ".vtt": "WebVTT" };
+const FORMATS = { ".md": "Markdown", ".txt": t("Plain text"), ".srt": t("SubRip subtitles"), ".vtt": "WebVTT" };
 
 let dialog;
 let form;
@@ -26,24 +26,26 @@ const canTranscribe = (one) => (isRecording(one) ? one.has_sound : one.kind !== 
 const chosenText = () => status.run.texts[form.format.value];
 
 function about(job) {
-  if (job === "summary") return "The model goes through all of the file, part by part, and then sums it up.";
+  if (job === "summary") return t("The model goes through all of the file, part by part, and then sums it up.");
   if (job === "transcript")
-    return isRecording(file) ? "All of the speech, as text or as subtitles." : "Every page, as Markdown.";
-  const places = PLACES[file.kind] ?? "pages";
-  return `All of the file in chapters, each with its ${places}, a title and a few sentences.`;
+    return isRecording(file) ? t("All of the speech, as text or as subtitles.") : t("Every page, as Markdown.");
+  if (isRecording(file)) return t("All of the file in chapters, each with its times, a title and a few sentences.");
+  if (file.kind === "text") return t("All of the file in chapters, each with its lines, a title and a few sentences.");
+  return t("All of the file in chapters, each with its pages, a title and a few sentences.");
 }
 
 function statusLine(run) {
   if (!run) return "";
   if (run.running) return run.label;
-  if (!run.texts) return run.problems.length ? "" : `Stopped. ${run.label}. Resume goes on from there.`;
-  return run.problems.length ? "Done, but not whole. Resume redoes only what is missing." : "Done.";
+  if (!run.texts)
+    return run.problems.length ? "" : t("Stopped. {progress}. Resume goes on from there.", { progress: run.label });
+  return run.problems.length ? t("Done, but not whole. Resume redoes only what is missing.") : t("Done.");
 }
 
 /** Returns what the main button does to a run. */
 function verb(run) {
-  if (run?.running) return "Stop";
-  return run && (!run.texts || run.problems.length > 0) ? "Resume" : "Start";
+  if (run?.running) return t("Stop");
+  return run && (!run.texts || run.problems.length > 0) ? t("Resume") : t("Start");
 }
 
 function paintResult(texts) {
@@ -78,7 +80,8 @@ function paint() {
   announce(find("[data-problems]"), run?.problems.join("\n") ?? "");
   showText(find("[data-remarks]"), run?.remarks.join("\n") ?? "");
   find("[data-other]").hidden = !other;
-  if (other) find("[data-other] span").textContent = `Your job on ${other.file.name} is still running.`;
+  if (other)
+    find("[data-other] span").textContent = t("Your job on {name} is still running.", { name: other.file.name });
   find("[data-again]").hidden = !run || isRunning;
   find("[data-go]").textContent = verb(run);
   paintResult(run?.texts);
@@ -166,7 +169,10 @@ export function mountOffers(element, draft) {
     if (ids === offered) return;
     offered = ids;
     const button = (one) => {
-      const label = `${canTranscribe(one) ? "Transcribe or summarise" : "Summarise"} all of ${one.name}`;
+      const { name } = one;
+      const label = canTranscribe(one)
+        ? t("Transcribe or summarise all of {name}", { name })
+        : t("Summarise all of {name}", { name });
       return create("button", { type: "button", className: "link", onclick: () => open(one) }, label);
     };
     element.replaceChildren(...files.map(button));
@@ -195,7 +201,7 @@ export function mountWholeFile(panel) {
   find("[data-download]").onclick = download;
   on("editing-file", (edited) => {
     const button = panel.querySelector("#editor-whole-file");
-    button.textContent = canTranscribe(edited) ? "Transcribe or summarise" : "Summarise";
+    button.textContent = canTranscribe(edited) ? t("Transcribe or summarise") : t("Summarise");
     button.onclick = () => open(edited);
   });
 }

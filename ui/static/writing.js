@@ -2,6 +2,7 @@
 
 import { storedChip } from "./chips.js";
 import { confirmed } from "./dialogs.js";
+import { t } from "./language.js";
 import { call } from "./server.js";
 import { isText, on } from "./state.js";
 
@@ -72,7 +73,7 @@ export class Writing {
     const { edit, pieces } = this.saved;
     const original = await call("source", { message: edit.message }).catch(() => null);
     if (original && fingerprint(original) === fingerprint(pieces)) return true;
-    return confirmed("Discard your changes to the message?", "Discard");
+    return confirmed(t("Discard your changes to the message?"), t("Discard"));
   }
 
   /** Puts pieces at the start of a saved draft, which may not be on show, and sets its edit. */
@@ -111,7 +112,8 @@ export class Writing {
     if (pieces.length !== shown.length || pieces.some((piece, at) => piece !== shown[at]))
       this.#draft.contents = pieces;
     this.#banner.hidden = !edit;
-    const subject = edit?.isReply ? "the reply" : "your message";
-    this.#banner.firstChild.textContent = `Editing ${subject}. The old one stays, on its own branch.`;
+    this.#banner.firstChild.textContent = edit?.isReply
+      ? t("Editing the reply. The old one stays, on its own branch.")
+      : t("Editing your message. The old one stays, on its own branch.");
   }
 }
