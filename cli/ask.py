@@ -11,7 +11,7 @@ from typer import Argument, Option
 from cli import presets
 from cli.assembly import turn_services
 from cli.flags import with_settings
-from cli.models import warn_of_other_models
+from cli.one_model import warn_of_other_models
 from cli.parts import ANY_HOST, SAMPLING_HELP, from_arguments, from_file, parse_crop, parse_times
 from cli.terminal import Terminal
 from media.stopping import reporting_to

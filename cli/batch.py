@@ -13,7 +13,7 @@ from batch.running import Question
 from cli import answering, presets
 from cli.assembly import turn_services
 from cli.flags import with_settings
-from cli.models import warn_of_other_models
+from cli.one_model import warn_of_other_models
 from cli.parts import SAMPLING_HELP, expand_wildcards
 from messages.errors import BadInput
 from messages.parts import Sampling

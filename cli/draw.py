@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from cli.assembly import turn_services
 from cli.flags import with_settings
-from cli.models import warn_of_other_models
+from cli.one_model import warn_of_other_models
 from cli.terminal import Terminal
 from messages.errors import BadInput
 from messages.parts import Message, Text

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from cli.assembly import TurnServices, turn_services
 from cli.flags import with_settings
-from cli.models import warn_of_other_models
+from cli.one_model import warn_of_other_models
 from messages.errors import BadInput
 from settings.server import ServerSettings
 

@@ -19,7 +19,7 @@ from batch.whole.running import WholeFileRunner, suffixes
 from batch.whole.work import Job, Order, Reading, Result, Stage, Work
 from cli.assembly import turn_services
 from cli.flags import with_settings
-from cli.models import warn_of_other_models
+from cli.one_model import warn_of_other_models
 from cli.parts import ANY_HOST
 from settings.server import ServerSettings
 from turns.request import Caller
