@@ -14,29 +14,22 @@ from settings.server import ServerSettings
 from turns.catalogue import Catalogue
 from turns.loaded_models import LoadedModels, ModelStatus
 from turns.redaction import redact
-from ui.settings_panel import SettingsPanel
 
 _POLL_SECONDS = 0.25
 
 
 @dataclass(frozen=True, slots=True)
 class Header:
-    """The Gradio events that keep the bar, and the settings that depend on the model, up to date."""
+    """The Gradio events that keep the bar up to date."""
 
     settings: ServerSettings
     catalogue: Catalogue
     models: LoadedModels
-    bar: Any
-    panel: SettingsPanel
 
-    @property
-    def outputs(self) -> list[Any]:
-        return [self.bar, self.panel.model, self.panel.thinking, self.panel.drawing]
-
-    async def watch(self, name: str, engine_stamp: str | None) -> AsyncIterator[dict[Any, Any]]:
+    async def watch(self, name: str, engine_stamp: str | None) -> AsyncIterator[dict[str, Any]]:
         """Shows the state of the page's model. A page whose model is no longer on offer takes the loaded one."""
         if engine_stamp == self._engine_stamp():
-            yield {self.bar: gr.skip()}  # the page is up to date, and an update would disturb its picker
+            yield gr.skip()  # the page is up to date
             return
         chosen = ""
         if name.strip():
@@ -45,14 +38,14 @@ class Header:
         async for update in self._updates(chosen, asked=name):
             yield update
 
-    async def pick(self, name: str | None) -> AsyncIterator[dict[Any, Any]]:
+    async def pick(self, name: str) -> AsyncIterator[dict[str, Any]]:
         """Takes the model that the user has picked, and shows how its loading goes."""
         chosen = refusal = ""
         try:
-            chosen = await anyio.to_thread.run_sync(self._choose, str(name or ""))
+            chosen = await anyio.to_thread.run_sync(self._choose, name)
         except PeekError as error:
             refusal = redact(str(error), self.settings)
-        async for update in self._updates(chosen, refusal=refusal, picked="" if refusal else str(name or "")):
+        async for update in self._updates(chosen, refusal=refusal, picked="" if refusal else name):
             yield update
 
     def _choose(self, name: str) -> str:
@@ -68,20 +61,13 @@ class Header:
 
     async def _updates(
         self, chosen: str, *, refusal: str = "", asked: str = "", picked: str = ""
-    ) -> AsyncIterator[dict[Any, Any]]:
-        """Yields updates for `outputs` until no model is loading. Each has what the page `asked` for or `picked`."""
+    ) -> AsyncIterator[dict[str, Any]]:
+        """Yields the bar's state until no model is loading. Each has what the page `asked` for or `picked`."""
         request = {"asked": asked, "picked": picked}
         while (status := self.models.status_of(chosen)).loading:
-            yield {self.bar: self._state(status, refusal) | request}
+            yield self._state(status, refusal) | request
             await anyio.sleep(_POLL_SECONDS)
-        backend = self.catalogue.opened(status.loaded)
-        selected = {"value": status.loaded} if status.loaded else {}
-        yield {
-            self.bar: self._state(status, refusal) | request,
-            self.panel.model: gr.update(choices=self.catalogue.offered, **selected),
-            self.panel.thinking: gr.update(visible=bool(backend and backend.capabilities.thinking != "never")),
-            self.panel.drawing: gr.update(visible=bool(backend and backend.capabilities.draws)),
-        }
+        yield self._state(status, refusal) | request
 
     def _state(self, status: ModelStatus, refusal: str) -> dict[str, Any]:
         """Returns what header.js shows."""

@@ -56,15 +56,15 @@ def build(settings: ServerSettings, demo: Demo, catalogue: Catalogue, models: Lo
         with gr.Row(elem_id="shell"):
             panel("history", page_name=settings.page_name)
             with gr.Column(elem_id="main"):
-                top = panel("header", "watch", "here", has_tabs=not settings.chat_only)
+                top = panel("header", "watch", "pick", "here", has_tabs=not settings.chat_only)
                 middle = panel("transcript", "follow", demo=demo, cards=welcome.cards(demo))
                 panel("composer", page_name=settings.page_name)
                 if not settings.chat_only:
                     panel("batch")
                     panel("live")
-            side = settings_panel.build(settings)
+            panel("settings", **settings_panel.template_values(settings))
         panel("dialogs")
-        header = Header(settings, catalogue, models, top, side)
+        header = Header(settings, catalogue, models)
         following: dict[str, object] = {}
 
         def owner(request: gr.Request) -> str:
@@ -93,13 +93,17 @@ def build(settings: ServerSettings, demo: Demo, catalogue: Catalogue, models: Lo
             """Takes the page's heartbeat, which shows that it is open and renews its ZeroGPU token."""
             owner(request)
 
-        async def watch(request: gr.Request, event: gr.EventData) -> AsyncIterator[dict[Any, Any]]:
+        async def watch(request: gr.Request, event: gr.EventData) -> AsyncIterator[Any]:
             owner(request)
             async for update in header.watch(str(event.model), getattr(event, "engine", None)):
                 yield update
 
+        async def pick(event: gr.EventData) -> AsyncIterator[Any]:
+            async for update in header.pick(str(event.model)):
+                yield update
+
         middle.follow(follow, None, middle, **_QUIETLY)
         top.here(here, **_QUIETLY)
-        top.watch(watch, None, header.outputs, **_QUIETLY)
-        side.model.input(header.pick, side.model, header.outputs, **_QUIETLY)
+        top.watch(watch, None, top, **_QUIETLY)
+        top.pick(pick, None, top, **_QUIETLY)
     return page

@@ -59,6 +59,10 @@ def presets(tab, script):
     tab("#show-presets").click()
 
 
+def models(tab, script):
+    tab("#model-menu").click()
+
+
 def whole_file(tab, script):
     editor_for(INPUTS / "three-pages.pdf")(tab, script)
     tab("#editor-whole-file").click()
@@ -89,6 +93,7 @@ DIALOGS = {
     "rating": ("rate", rating, ["correction"]),
     "batch model": ("batch-model", batch_model, ["model", "other"]),
     "batch correction": ("batch-correct", batch_correction, ["text"]),
+    "models": ("models", models, ["model"]),
     "presets": ("presets", presets, ["prompt", "name"]),
 }
 

@@ -148,12 +148,22 @@ def test_numbers_are_taken_as_people_write_them_and_refused_in_plain_words(tab, 
     tab.ask()
     assert (script.asked[-1][1].temperature, script.asked[-1][1].max_tokens) == (1.2, 2000)
 
+    tab("#advanced summary").press("Enter")
+    expect(tab("#setting-temperature")).to_be_hidden()
+    expect(tab("#advanced .count")).to_have_text("2 changed")
+    tab.page.keyboard.press("Enter")
+    tab.button("Reset these to their defaults").click()
+    expect(tab("#advanced .count")).to_be_hidden()
+    script.reply("Yes.")
+    tab.ask("Again")
+    assert (script.asked[-1][1].temperature, script.asked[-1][1].max_tokens) == (None, None)
+
 
 def test_the_focus_outlasts_a_choice_of_model_and_a_reload_and_back_returns_to_its_view(tab, script):
     script.reply("Yes.")
     tab.ask("First")
     tab.pick_model("two")
-    expect(tab("#settings :focus")).to_have_count(1)
+    expect(tab("#model-menu")).to_be_focused()
     tab("#new-chat").click()
     expect(tab("#welcome")).to_be_visible()
     tab.button("Batch").click()

@@ -39,7 +39,6 @@ def test_conversations_are_searched_renamed_pinned_and_deleted_and_keep_their_mo
     expect(tab("#history a")).to_have_text(["A pet一只小猫 <b>"])
     tab("#history a").click()
     expect(tab("#status strong")).to_have_text("two")
-    expect(tab("#setting-model input")).to_have_value("two")
     expect(tab("#setting-system textarea")).to_have_value("Be brief.")
     assert tab.page.url == first
     tab.page.go_back()
@@ -106,7 +105,7 @@ def test_compared_replies_stand_side_by_side_and_either_can_be_continued(tab, sc
         tab.page.keyboard.press("Escape")
     expect(tab("#status strong")).to_have_text("two")
     tab.button("Continue from this").click()
-    expect(tab("#setting-model input")).to_have_value("one")
+    expect(tab("#status strong")).to_have_text("one")
     ask(tab, script, "Go on.")
     assert script.asked[-1][0][1].text == "From one."
     expect(tab.reply).to_have_attribute("data-model", "one")

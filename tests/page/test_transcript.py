@@ -91,9 +91,9 @@ def test_reasoning_streams_into_a_folded_block_that_stays_as_the_reader_leaves_i
     tab.send(CAT)
     expect(tab(".progress")).to_have_text("Looking at cat.jpg")
     script.write(events.ReasoningDelta("Let me see"))
-    expect(tab("summary")).to_have_text("Thinking…")
+    expect(tab("#transcript summary")).to_have_text("Thinking…")
     expect(tab(".thought .markdown")).to_be_hidden()
-    tab("summary").click()
+    tab("#transcript summary").click()
     script.write(events.ReasoningDelta(" more."), "A cat.", None)
     assert tab.finished() == "A cat."
     expect(tab(".thought .markdown")).to_be_visible()
@@ -181,6 +181,6 @@ def test_the_page_works_while_a_model_loads_and_a_failed_load_leaves_the_old_one
     expect(tab(".figures")).to_contain_text("three")
     tab.pick_model("broken")
     expect(tab("#model-note")).to_have_text("broken is incomplete.")
-    expect(tab("#settings").get_by_label("Model", exact=True)).to_have_value("three")
+    expect(tab("#model-menu")).to_have_text("three")
     script.reply("Still here.")
     assert tab.ask("Hi") == "Still here."

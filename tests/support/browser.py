@@ -128,11 +128,14 @@ class Tab:
     def set(self, label, value):
         if not self("#settings").is_visible():
             self("#show-settings").click()
-        type_into(self("#settings").get_by_label(label).first, value)
+        field = self("#settings").get_by_label(label).first
+        if self("#advanced:not([open])").get_by_label(label).count():
+            self("#advanced summary").click()
+        type_into(field, value)
 
     def pick_model(self, name):
-        self.set("Model", str(name))
-        self.page.keyboard.press("Enter")
+        self("#model-menu").click()
+        type_into(self("#models").get_by_label("A folder or a Hub id"), f"{name}\n")
 
     def drag_region(self, left, top, right, bottom):
         picture = self(".cropper img")

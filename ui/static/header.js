@@ -1,10 +1,12 @@
 // The model's status, New chat, and the two drawers.
 
 import { focusView, mountFocus, rescueFocus } from "./focus.js";
+import { t } from "./language.js";
+import { openModelMenu } from "./model_menu.js";
 import { modelInForce, mountPlaces } from "./places.js";
 import { show } from "./server.js";
 import { mountSession } from "./session.js";
-import { mountSettings, settings } from "./settings.js";
+import { settings } from "./settings.js";
 import { attempt, emit, on, showText, state } from "./state.js";
 
 const DRAWERS = { history: "#sidebar", settings: "#settings" };
@@ -79,10 +81,12 @@ function mountDrawers() {
 
 /** Shows which model is in use, or how far its loading has got. */
 function paintModel(element, model) {
-  const [title, detail] = element.querySelector("#status").children;
-  title.textContent = model.loading?.label ?? (model.name || "No model");
-  title.title = model.why || model.loaded;
-  detail.textContent = model.loading ? "" : model.runs_on;
+  const name = model.loading?.label ?? (model.name || t("No model"));
+  const button = element.querySelector("#model-menu");
+  button.querySelector("strong").textContent = name;
+  button.ariaLabel = t("Model: {name}", { name });
+  button.title = model.why || model.loaded;
+  element.querySelector("#runs-on").textContent = model.loading ? "" : model.runs_on;
 
   const bar = element.querySelector("#loading");
   bar.hidden = !model.loading;
@@ -91,22 +95,31 @@ function paintModel(element, model) {
 
   const note = element.querySelector("#model-note");
   const isForgetful = model.able?.keeps_history === false;
-  const caveat = isForgetful ? `${model.name} takes one picture and one prompt a turn, and keeps no history.` : "";
+  const caveat = isForgetful
+    ? t("{name} takes one picture and one prompt a turn, and keeps no history.", { name })
+    : "";
   showText(note, model.error || caveat);
   note.className = model.error ? "problem" : "notice";
+}
+
+/** Tells a screen reader that a model has begun to load, and which one is then in use, but not each step between. */
+function announceModel(element, { loading, name }) {
+  const news = element.querySelector("#model-news");
+  const inUse = name ? t("Model: {name}", { name }) : "";
+  const text = loading ? t("Loading the model") : inUse;
+  if (news.textContent !== text) news.textContent = text;
 }
 
 export function mount({ element, trigger, onValue }) {
   onValue((model) => {
     paintModel(element, model);
-    // Gradio's picker drops the focus, and would open its list if it got it back.
-    if (model.picked && document.activeElement === document.body)
-      document.querySelector("#settings [data-drawer]").focus();
+    announceModel(element, model);
     state.model = model;
     emit("model", model);
   });
   on("model-wanted", (model) => trigger("watch", { model }));
-  mountSettings();
+  on("model-picked", (model) => trigger("pick", { model }));
+  element.querySelector("#model-menu").onclick = openModelMenu;
   mountPlaces();
   mountSession();
   mountFocus();

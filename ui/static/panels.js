@@ -6,4 +6,5 @@ export { mount as dialogs } from "./dialogs.js";
 export { mount as header } from "./header.js";
 export { mount as history } from "./history.js";
 export { mount as live } from "./live.js";
+export { mount as settings } from "./settings.js";
 export { mount as transcript } from "./transcript.js";

@@ -33,7 +33,7 @@ export function hideDrafts() {
   for (const draft of drafts.values()) draft.isOnShow = false;
 }
 
-/** Keeps the model in the picker as the choice of the view on show, so that it outlives a reload. */
+/** Keeps the model in the header as the choice of the view on show, so that it outlives a reload. */
 export function keepModel() {
   if (inPanel) changeOwn(inPanel, "model", settings().model);
 }
@@ -109,7 +109,7 @@ function onModel({ picked, loading, loaded }) {
   if (view) changeOwn(view, "model", loading ? picked : loaded);
   if (loading) return;
   picking = null;
-  if (view !== inPanel) requestAnimationFrame(fillPanel); // Gradio is about to put the picked model in the picker
+  if (view !== inPanel) fillPanel();
 }
 
 export function mountPlaces() {

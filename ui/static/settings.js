@@ -1,52 +1,58 @@
-// The settings panel, as a view of values that are kept here. Gradio leaves a hidden field out of the document.
+// The settings in force, the model among them, and the panel that shows them.
 
-import { emit, on, state } from "./state.js";
+import { tn } from "./language.js";
+import { emit, on, showText, state } from "./state.js";
 
 const SETTING = '[id^="setting-"]';
 const nameOf = (block) => block.id.replace("setting-", "");
 const inputOf = (block) => block.querySelector("textarea, input:checked, input:not([type=radio])");
 
-/** What the panel stands for, by name, but for the model. */
+/** What the panel stands for, by name. */
 let values = {};
-/** The model that the picker is about to show. The server fills that in, and a send must not miss it. */
+/** The model that the header names, or that the user has just picked. */
+let shownModel = "";
+/** The model that the header is about to name. The server confirms that, and a send must not miss it. */
 let awaitedModel = "";
-let isPainting = false;
 
 function read(block) {
   const input = inputOf(block);
-  return input?.type === "checkbox" ? input.checked : input?.value;
+  return input.type === "checkbox" ? input.checked : input.value;
 }
 
-/** Changes a field as a user would, so that Gradio knows of it. */
 function write(block, value) {
   const input = inputOf(block);
-  if (!input) return;
-  if (input.type === "checkbox") {
-    input.click();
-  } else if (input.type === "radio") {
-    [...block.querySelectorAll("input")].find((choice) => choice.value === value)?.click();
-  } else {
-    input.value = value;
-    input.dispatchEvent(new Event("input", { bubbles: true }));
+  if (input.type === "checkbox") input.checked = value;
+  else if (input.type !== "radio") input.value = value;
+  else for (const choice of block.querySelectorAll("input")) choice.checked = choice.value === value;
+}
+
+const changedAdvanced = () => [...document.querySelectorAll("#advanced .changed:not([hidden])")];
+
+/** Marks the advanced settings that differ from the server's defaults, and counts them where they are folded. */
+function markChanges() {
+  for (const block of document.querySelectorAll(`#advanced ${SETTING}`)) {
+    const { value, defaultValue } = inputOf(block);
+    block.classList.toggle("changed", value.trim() !== defaultValue.trim());
   }
+  const count = changedAdvanced().length;
+  showText(document.querySelector("#advanced .count"), count ? tn("{count} changed", "{count} changed", count) : "");
+  document.querySelector("#reset-advanced").hidden = !count;
 }
 
 function paint() {
-  isPainting = true;
   for (const block of document.querySelectorAll(SETTING)) {
     const value = values[nameOf(block)];
     if (value !== undefined && value !== read(block)) write(block, value);
   }
-  isPainting = false;
+  markChanges();
 }
 
 /** Returns the settings in force, by name. */
 export function settings() {
-  const picked = document.querySelector("#setting-model input")?.value ?? "";
-  return { ...values, model: awaitedModel || picked };
+  return { ...values, model: awaitedModel || shownModel };
 }
 
-/** Puts other settings in force. With no `model`, the picker stays as it is. */
+/** Puts other settings in force. With no `model`, the model stays as it is. */
 export function showSettings({ model, ...others }) {
   values = { ...others, ...state.locked };
   if (model && model !== settings().model) {
@@ -63,23 +69,41 @@ export function changeSetting(name, value) {
   emit("setting", { name, value });
 }
 
-function onInput({ target }) {
-  const block = target.closest?.(SETTING);
-  if (!block || isPainting) return;
-  const name = nameOf(block);
-  if (name === "model") {
-    awaitedModel = "";
-  } else if (values[name] !== read(block)) {
-    values[name] = read(block);
-    emit("setting", { name, value: values[name] });
-  }
+/** Makes a model the user's choice. The next message goes to it, even while it loads. */
+export function pickModel(model) {
+  shownModel = model;
+  awaitedModel = "";
+  emit("model-picked", model);
 }
 
-export function mountSettings() {
-  document.addEventListener("input", onInput, true);
-  new MutationObserver(paint).observe(document.querySelector("#settings"), { childList: true, subtree: true });
-  on("model", ({ loading, asked, picked }) => {
-    if (picked || (!loading && asked === awaitedModel)) awaitedModel = "";
+// This is not left to `mount`, as the other listeners need `settings().model` to be up to date.
+on("model", ({ loading, loaded, asked, picked }) => {
+  if (loaded && !loading) shownModel = loaded;
+  if (picked || (!loading && asked === awaitedModel)) awaitedModel = "";
+});
+
+function onInput({ target }) {
+  const block = target.closest(SETTING);
+  if (block) changeSetting(nameOf(block), read(block));
+}
+
+function resetAdvanced() {
+  for (const block of changedAdvanced()) changeSetting(nameOf(block), inputOf(block).defaultValue);
+  document.querySelector("#advanced summary").focus();
+}
+
+/** Shows the settings for thinking and drawing only with a model that can. */
+function showAbilities(element, able) {
+  const can = { thinking: Boolean(able) && able.thinking !== "never", drawing: Boolean(able?.draws) };
+  for (const block of element.querySelectorAll("[data-needs]")) block.hidden = !can[block.dataset.needs];
+  markChanges();
+}
+
+export function mount({ element }) {
+  element.addEventListener("input", onInput);
+  element.querySelector("#reset-advanced").onclick = resetAdvanced;
+  on("model", ({ loading, able }) => {
+    if (!loading) showAbilities(element, able);
   });
   paint();
 }
