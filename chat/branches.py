@@ -7,6 +7,7 @@ from chat.replies import RunningReplies, RunningReply
 from messages.conversation import Conversation, Node
 from messages.errors import NotFound
 from messages.events import Shown
+from messages.probabilities import Probabilities
 from store.conversations import Conversations
 
 Branch = tuple[Conversation, list[Node]]
@@ -46,6 +47,10 @@ class Branches:
     def shown(self, node: Node) -> Shown | None:
         """Returns what the model received for a reply, or None if the turn did not reach it."""
         return self._store.shown(node)
+
+    def probabilities(self, node: Node) -> Probabilities:
+        """Returns those of a reply's tokens. A reply that was edited, or whose engine gave none, has none."""
+        return self._store.probabilities.get(node.id)
 
     def running(self, owner: str, conversation: str) -> RunningReply | None:
         """Returns the reply that is being written, if there is one."""

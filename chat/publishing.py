@@ -81,7 +81,7 @@ class Publishing:
         conversation = replace(conversation, settings={}, pinned=False, updated=now)
         missing = [file for node in nodes for file in missing_files(node)]
         nodes = [replace(_without_settings(node), created=now) for node in without_files(nodes, missing)]
-        record = record_of(conversation, nodes, shown_log=None)
+        record = record_of(conversation, nodes, store=None)
         originals = {part.attachment.id: part.attachment for node in nodes for part in node.files}
         files, size = {}, len(record.model_dump_json())
         self._quotas.check(owner, size)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
+from chat import probabilities
 from messages import events
 from messages.conversation import Node
 from messages.errors import PeekError, first_line
@@ -28,6 +29,7 @@ class RunningReply:
     def __init__(self, node: Node, turn: Turn, store: Conversations, on_failure: Callable[[], None] | None) -> None:
         self._node, self._turn, self._store, self._on_failure = node, turn, store, on_failure
         self._final: Reply | None = None
+        self._steps: list[events.Logprobs] = []
         self._ended = threading.Event()
         self._is_unsaved = False
         """It has ended, but the store could not be told. Until it can, this is the only true copy."""
@@ -63,10 +65,11 @@ class RunningReply:
     def _follow(self) -> None:
         try:
             self._save_as_it_grows()
-            self._store.save_reply(replace(self._node, content=self._turn.reply))
-            if self._on_failure and self._turn.reply.status == "failed":
+            final = self._with_probabilities(self._turn.reply)
+            self._store.save_reply(replace(self._node, content=final))
+            if self._on_failure and final.status == "failed":
                 self._on_failure()
-            self._final = self._turn.reply
+            self._final = final
         except Exception as error:
             log.error("A reply could not be saved: %s", error)
             failure = events.Failed(first_line(error))
@@ -76,12 +79,18 @@ class RunningReply:
         finally:
             self._ended.set()
 
+    def _with_probabilities(self, reply: Reply) -> Reply:
+        assert self._node.reply
+        return replace(reply, probabilities=probabilities.placed(self._steps, self._node.reply, reply))
+
     def _save_as_it_grows(self) -> None:
         """Saves new text once a second. A turn that only waits in line writes nothing."""
         saved_parts, saved_at = self._node.content.parts, time.monotonic()
         for event in self._turn.events():
             if isinstance(event, events.Shown):
                 self._store.shown_log.put(self._node.id, event)
+            elif isinstance(event, events.Logprobs):
+                self._steps.append(event)
             elif self._turn.reply.parts != saved_parts and time.monotonic() - saved_at > _SAVE_EVERY:
                 node = self.node
                 self._store.save_reply(node)

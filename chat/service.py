@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
-from chat import comparing
+from chat import comparing, probabilities
 from chat.branches import Branches, index_of
 from chat.presets import Presets
 from chat.replies import RunningReplies
@@ -79,8 +79,17 @@ class Chat:
             old = _reply_of(node)
             start = Reply(detail=old.detail)
             if carry_on and old.text:
-                start = replace(start, parts=old.parts, choices=old.choices)
+                known = self._branches.probabilities(node)
+                start = replace(start, parts=old.parts, choices=old.choices, probabilities=known)
             return self._store_and_start(replace(turn_settings, draw=old.drawn), nodes, [], start)
+
+    def take_alternative(self, turn_settings: TurnSettings, reply: str, token: int, alternative: int) -> str:
+        """Answers the same question again, with this reply's text up to a token and then one of its alternatives."""
+        with self._locked(turn_settings.conversation):
+            *nodes, node = self._branches.up_to(turn_settings.owner, turn_settings.conversation, reply)
+            known = self._branches.probabilities(node)
+            start = probabilities.with_alternative(_reply_of(node), known, token, alternative)
+            return self._store_and_start(replace(turn_settings, draw=False), nodes, [], start)
 
     def compare(self, turn_settings: TurnSettings, reply: str) -> str:
         """Answers the same question under `turn_settings`, beside a reply.
@@ -231,6 +240,8 @@ class Chat:
         self._check_idle(owner, turn_settings.conversation)
         request = request_for(self._settings, turn_settings, [*kept, *new], start)
         options = replace(request.options, prefill=start.text or request.options.prefill)
+        if turn_settings.shows_confidence or not self._settings.remote:
+            options = replace(options, top_logprobs=probabilities.TOP_TOKENS)
 
         def keep_picture(png: bytes) -> Media:
             return Media(self._uploads.add_bytes(owner, png, "drawing.png"))

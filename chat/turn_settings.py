@@ -23,6 +23,8 @@ class TurnSettings:
     model: str
     settings: ReplySettings
     draw: bool = False
+    shows_confidence: bool = False
+    """Whether the page shows how sure the model was. Only then is an engine asked, as that slows some down."""
 
     @property
     def remembered(self) -> dict[str, Any]:

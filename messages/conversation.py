@@ -41,7 +41,7 @@ class Node:
     compared: tuple["Node", ...] = ()
     """The replies that stand side by side with this one, which is among them."""
     copy_of: str | None = None
-    """For a new node, the reply whose record of what the model saw it shares."""
+    """For a new node, the reply whose probabilities, and record of what the model saw, it shares."""
 
     @property
     def reply(self) -> Reply | None:

@@ -5,6 +5,7 @@ from typing import Literal, assert_never
 
 from messages import events
 from messages.parts import Choice, Detail, Media, Reasoning, ReplyPart, Text, ToolCall
+from messages.probabilities import Probabilities
 from messages.seen import Mark, Seen
 
 Setting = str | bool | int | float | None
@@ -60,6 +61,8 @@ class Reply:
     timings: events.Timings = events.Timings()
     shown: events.Shown | None = None
     """What the model received. It is large, so a reply from the store comes without it."""
+    probabilities: Probabilities = ()
+    """Those of the text's tokens. A reply from the store comes without them too."""
     progress: events.Progress | None = None
 
     @property

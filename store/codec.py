@@ -91,7 +91,8 @@ def content_of(parts: Sequence[StoredPart], reply: Reply | None, find_file: Find
     """Puts a node's content together again from its parts and, for a reply, the fields that `reply_fields` gave."""
     if reply is None:
         return Message("user", _text_and_media(parts, find_file))
-    return replace(reply, parts=tuple(decode(part, find_file) for part in parts), shown=None, progress=None)
+    decoded = tuple(decode(part, find_file) for part in parts)
+    return replace(reply, parts=decoded, shown=None, probabilities=(), progress=None)
 
 
 def _text_and_media(stored: Sequence[StoredPart], find_file: FindFile) -> tuple[Text | Media, ...]:
@@ -105,7 +106,9 @@ def _text_and_media(stored: Sequence[StoredPart], find_file: FindFile) -> tuple[
 
 def reply_fields(reply: Reply) -> dict[str, Any]:
     """Returns a reply as JSON data, without the fields that are stored apart or not at all."""
-    fields: dict[str, Any] = _REPLY.dump_python(reply, mode="json", exclude={"parts", "shown", "progress"})
+    fields: dict[str, Any] = _REPLY.dump_python(
+        reply, mode="json", exclude={"parts", "shown", "probabilities", "progress"}
+    )
     return fields
 
 

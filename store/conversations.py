@@ -16,6 +16,7 @@ from store.attachments import Attachments
 from store.database import Database
 from store.disk import DiskFull
 from store.instances import Instances
+from store.probabilities import ProbabilityRows
 from store.shown import ShownLog
 from store.words import searchable
 
@@ -30,6 +31,7 @@ class Conversations:
     def __init__(self, database: Database, attachments: Attachments) -> None:
         self._database, self._attachments = database, attachments
         self.shown_log = ShownLog(database)
+        self.probabilities = ProbabilityRows(database)
         self._has_deleted = False
         self._instances = Instances(database.folder)
 
@@ -137,14 +139,19 @@ class Conversations:
         self._index(node)
         if node.copy_of:
             self.shown_log.share(node.id, node.copy_of)
-        elif node.reply and node.reply.shown:
-            self.shown_log.put(node.id, node.reply.shown)
+            self.probabilities.put(node.id, self.probabilities.get(node.copy_of))
+        elif node.reply:
+            self.probabilities.put(node.id, node.reply.probabilities)
+            if node.reply.shown:
+                self.shown_log.put(node.id, node.reply.shown)
 
     def save_reply(self, node: Node) -> None:
         """Stores a reply as far as it has come."""
         with self._database.transaction():
             self._database.run("save_reply", **_columns(node))
             self._index(node)
+            if node.reply and node.reply.status != "running":
+                self.probabilities.put(node.id, node.reply.probabilities)
 
     def _index(self, node: Node) -> None:
         """Makes a node searchable, and notes which files it keeps alive."""

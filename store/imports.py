@@ -127,6 +127,8 @@ class _Renaming:
         check_stop()
         reply = self._reply(message.reply) if message.reply else None
         content = codec.content_of(message.parts, reply, self._file)
+        if isinstance(content, Reply):
+            content = replace(content, probabilities=message.probabilities)
         node = Node(content, self.ids[message.id], self.ids.get(message.parent), message.created)
         for part in node.files:
             check_view(part)

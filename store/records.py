@@ -8,12 +8,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_serializer, model_validator
 
 from messages.conversation import Conversation, Node
+from messages.probabilities import Probabilities
 from messages.reply import Reply, Setting
 from store import codec
 from store.codec import Stored, StoredPart
+from store.conversations import Conversations
 from store.deltas import Delta
 from store.history import MAX_TITLE
-from store.shown import ShownLog
 
 _Time = Annotated[float, Field(ge=0, le=2**33)]
 
@@ -36,7 +37,7 @@ class _ShownRecord(Stored):
 
 
 class MessageRecord(Stored):
-    """One node of the tree, with what the model saw for it if it is a reply."""
+    """One node of the tree, with what the model saw and how sure it was if it is a reply."""
 
     id: str
     parent: str | None
@@ -45,6 +46,7 @@ class MessageRecord(Stored):
     created: _Time
     reply: Reply | None = None
     shown: _ShownRecord | None = None
+    probabilities: Probabilities = ()
 
     @field_serializer("reply")
     def _reply_fields(self, reply: Reply | None) -> dict[str, Any] | None:
@@ -62,7 +64,18 @@ class MessageRecord(Stored):
             for change in self.reply.changes:
                 json.loads(change.before)
                 json.loads(change.after)
+        self._check_probabilities()
         return self
+
+    def _check_probabilities(self) -> None:
+        reached, length = 0, sum(len(part.text) for part in self.parts if part.type == "text")
+        for token in self.probabilities:
+            if not reached <= token.start <= token.end <= length:
+                raise ValueError("a token lies outside its reply")
+            shares = (token.probability, *(other.probability for other in token.alternatives))
+            if not all(0 <= share <= 1 for share in shares):
+                raise ValueError("a probability is impossible")
+            reached = token.end
 
 
 class ConversationRecord(Stored):
@@ -94,11 +107,14 @@ class ConversationRecord(Stored):
         return self
 
 
-def record_of(conversation: Conversation, nodes: Sequence[Node], shown_log: ShownLog | None) -> ConversationRecord:
-    """Makes the record of a whole tree. Without `shown_log` it leaves out what the model saw, and any nodes will do."""
+def record_of(conversation: Conversation, nodes: Sequence[Node], store: Conversations | None) -> ConversationRecord:
+    """Makes the record of a whole tree.
+
+    Without `store` it leaves out what the model saw and how sure it was, and any nodes will do.
+    """
     messages = []
     for node in nodes:
-        delta = shown_log.delta(node.id) if shown_log else None
+        delta = store.shown_log.delta(node.id) if store else None
         messages.append(
             MessageRecord(
                 id=node.id,
@@ -108,6 +124,7 @@ def record_of(conversation: Conversation, nodes: Sequence[Node], shown_log: Show
                 created=node.created or 0,
                 reply=node.reply,
                 shown=_ShownRecord(base=delta.base, delta=base64.b64encode(delta.data).decode()) if delta else None,
+                probabilities=store.probabilities.get(node.id) if store else (),
             )
         )
     files = (part.attachment for node in nodes for part in node.files)

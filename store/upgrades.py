@@ -67,5 +67,10 @@ def _archive_1_to_2(conversation: Json) -> Json:
     return conversation
 
 
-ARCHIVE_MIGRATIONS: tuple[Callable[[Json], Json], ...] = (_archive_1_to_2,)
+def _archive_2_to_3(conversation: Json) -> Json:
+    """Changes nothing. In version 3 a reply may have probabilities, which an older reader would refuse unclearly."""
+    return conversation
+
+
+ARCHIVE_MIGRATIONS: tuple[Callable[[Json], Json], ...] = (_archive_1_to_2, _archive_2_to_3)
 """The first takes a conversation from version 1 to version 2, and so on."""

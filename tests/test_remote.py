@@ -426,3 +426,21 @@ def test_a_lone_closing_tag_gives_the_same_api_reply_streamed_and_whole(engine, 
     asked = {"model": "one", "messages": [question("Hi")]}
     whole = create(**asked).choices[0].message.content
     assert whole == streamed_text(create(**asked, stream=True)) == "End:\n</think>\nDone."
+
+
+def test_an_engine_is_asked_for_probabilities_only_while_the_page_shows_them_and_may_refuse(engine, visitor):
+    entry = {"token": "7", "logprob": -0.5108, "top_logprobs": [{"token": "1", "logprob": -1.204}]}
+    chunk = {"choices": [{"delta": {"content": "7"}, "logprobs": {"content": [entry]}}]}
+    engine.routes[ROUTE] = [
+        says("7", None),
+        says(chunk, None),
+        refuses(400, "Unknown field: logprobs"),
+        says("7", None),
+    ]
+    me = visitor()
+    ask(me, "Which digit?")
+    me.asking = replace(me.asking, shows_confidence=True)
+    ask(me, "Which digit?")
+    assert me.app.branches.probabilities(me.branch[-1]) == ((0, 1, 0.6, (("1", 0.3),)),)
+    assert ask(me, "Which digit?").notices == ("The engine does not take top_logprobs, so it answered without.",)
+    assert [body.get("top_logprobs") for body in engine.asked()] == [None, 5, 5, None]

@@ -42,6 +42,7 @@ _UNKNOWN = re.compile("unexpected|unknown|unrecogni[sz]ed|unsupported|not suppor
 _OPTIONAL = {
     "chat_template_kwargs": "chat_template",  # vLLM's word, for a Mistral tokenizer
     **{name: name for name in ("stream_options", "cache_salt", "top_k", "min_p", "repetition_penalty")},
+    **dict.fromkeys(("logprobs", "top_logprobs"), "logprobs"),
 }
 """Fields that a reply can do without, and the word by which a strict engine refuses each."""
 

@@ -103,7 +103,7 @@ class Archives:
             except FileNotFoundError:
                 missing.append(file)
         try:
-            record = record_of(conversation, without_files(nodes, missing), self.store.shown_log)
+            record = record_of(conversation, without_files(nodes, missing), self.store)
         finally:
             self.store.get(owner, id)  # raises if it was deleted while it was being read
         for file in missing:

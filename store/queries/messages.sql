@@ -36,6 +36,13 @@ JOIN shown ON shown.reply = other.id
 JOIN messages AS own ON own.id = :id AND other.number < own.number
 ORDER BY json_extract(other.reply, '$.model') = json_extract(own.reply, '$.model') DESC, other.number DESC LIMIT 1;
 
+-- name: save_probabilities
+INSERT INTO probabilities SELECT id, :tokens FROM messages WHERE id = :reply
+ON CONFLICT (reply) DO UPDATE SET tokens = :tokens WHERE tokens != :tokens;
+
+-- name: probabilities
+SELECT tokens FROM probabilities WHERE reply = :reply;
+
 -- name: running_replies
 SELECT conversation, writer FROM messages WHERE status = 'running';
 

@@ -29,6 +29,7 @@ DELETE FROM conversation_files WHERE conversation = :conversation AND attachment
 
 -- name: mark_trimmed
 UPDATE conversations SET leaf = :leaf, trimmed_for = expires, size = (
-    SELECT total(length(parts) + ifnull(length(messages.reply), 0) + ifnull(length(delta), 0))
-    FROM messages LEFT JOIN shown ON shown.reply = messages.id WHERE conversation = :conversation
+    SELECT total(length(parts) + ifnull(length(messages.reply), 0) + ifnull(length(delta), 0)) + total(length(tokens))
+    FROM messages LEFT JOIN shown ON shown.reply = messages.id
+    LEFT JOIN probabilities ON probabilities.reply = messages.id WHERE conversation = :conversation
 ) WHERE id = :conversation;

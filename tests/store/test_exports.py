@@ -212,7 +212,7 @@ def test_an_import_brings_back_a_conversation_that_is_deleted_while_the_two_are_
     assert app.branches.nodes("me", id)[0].message.media[0].attachment.path.exists()
 
 
-def check_sample(app, script, id, has_tool_call):
+def check_sample(app, script, id, has_tool_call, has_probabilities):
     """Every sample holds this conversation. See its README."""
     [entry] = app.history.entries("visitor:sample", "小猫")
     question, reply = app.branches.nodes("visitor:sample", entry.id)
@@ -237,6 +237,8 @@ def check_sample(app, script, id, has_tool_call):
     if has_tool_call:
         call, result, text = app.branches.nodes("visitor:sample", entry.id, reply.siblings[0])[-1].reply.parts
         assert (call.name, result, text) == ("zoom", ToolResult(call.id, (Text("Zoomed."), part)), Text("A cat."))
+    cat = app.branches.probabilities(reply)[2:3]
+    assert cat == (((3, 4, 0.6, (("狗", 0.3),)),) if has_probabilities else ())
     assert app.store.shown(reply).seen[0].attachment == part.attachment.id
     assert "小猫" in transcript.snapshot(app.branches, "visitor:sample", entry.id)["messages"][1]["html"]
     script.reply("Yes.")
@@ -264,11 +266,11 @@ def test_a_database_of_each_version_opens_whole_and_never_expires(start, script,
         assert (scores, question.text, reply.text) == ([("one", 0), ("two", 1)], "Which animal?", "Cat")
         assert reply.seen[0].width == 16
         app.batches.clear("visitor:sample")
-    check_sample(app, script, None, version >= 3)
+    check_sample(app, script, None, version >= 3, version >= 8)
 
 
 @pytest.mark.parametrize("version", range(1, archive.VERSION + 1))
 def test_an_archive_of_each_version_opens_whole(start, script, version):
     app = start()
     [id] = imported(app, "visitor:sample", (STORES / f"archive-{version}.zip").read_bytes()).added
-    check_sample(app, script, id, version >= 2)
+    check_sample(app, script, id, version >= 2, version >= 3)
