@@ -17,7 +17,7 @@ class ReplyUpdates:
 
     def __init__(self, node: Node, cited: Cited) -> None:
         self._cited = cited
-        self._standing = "chosen" if node.compared else ""
+        self._place = {"standing": "chosen" if node.compared else "", "beside": len(node.compared)}
         self._reasoning = GrowingMarkdown()
         if node.reply and node.reply.structured:
             self._text = GrowingMarkdown(opening=_JSON_FENCE)
@@ -34,7 +34,7 @@ class ReplyUpdates:
         reply = node.reply
         if reply is None:
             return None
-        frame = render("reply", node=node, reply=reply, cited=self._cited, standing=self._standing, is_frame=True)
+        frame = render("reply", node=node, reply=reply, cited=self._cited, is_frame=True, **self._place)
         reasoning, text = self._reasoning.grow(reply.reasoning), self._text.grow(reply.text)
         planned = bool(reply.prompt)
         on_page = (frame, planned, reasoning.version, reasoning.tail, text.version, text.tail)

@@ -33,10 +33,14 @@ class Thumbs:
 _NO_THUMBS = Thumbs()
 
 
-def _reply(node: Node, cited: Cited, thumbs: Thumbs, rating: Rating | None, *, last: bool, standing: str) -> str:
-    """Renders a reply whole. `standing` is "chosen" or "other" for one of several that are side by side."""
-    footer = {"last": last, "thumbs": thumbs, "rating": rating}
-    return render("reply", node=node, reply=node.reply, cited=cited, standing=standing, is_frame=False, **footer)
+def _reply(
+    node: Node, cited: Cited, thumbs: Thumbs, rating: Rating | None, *, last: bool, standing: str, beside: int
+) -> str:
+    """Renders a reply whole. `standing` is "chosen" or "other" for one of `beside` replies that are side by side."""
+    place = {"last": last, "standing": standing, "beside": beside}
+    return render(
+        "reply", node=node, reply=node.reply, cited=cited, thumbs=thumbs, rating=rating, is_frame=False, **place
+    )
 
 
 # Every earlier reply comes by again at each turn.
@@ -61,7 +65,8 @@ def _messages(
         for other in node.compared or [node]:
             standing = "" if not node.compared else "chosen" if other.id == node.id else "other"
             shown = other if standing == "other" else node
-            html = _kept_reply(shown, cited, thumbs, ratings.get(shown.id), last=shown is nodes[-1], standing=standing)
+            rating, is_last = ratings.get(shown.id), shown is nodes[-1]
+            html = _kept_reply(shown, cited, thumbs, rating, last=is_last, standing=standing, beside=len(node.compared))
             yield {"id": other.id, "html": html}
 
 

@@ -98,6 +98,8 @@ def test_compared_replies_stand_side_by_side_and_either_can_be_continued(tab, sc
     tab.finished()
     left, right = (tab(selector).bounding_box() for selector in (".other", ".chosen"))
     assert (left["y"] == right["y"], left["x"] + left["width"] <= right["x"]) == (True, True)
+    assert left["width"] + right["width"] > 0.93 * tab("#scroller").bounding_box()["width"] > 900
+    expect(tab(".chosen .usage")).to_be_visible()
     expect(tab(".chosen header")).to_contain_text("detail: high")
     for side, received in [(".other", "512×512"), (".chosen", "2048×1536")]:
         tab(side).get_by_text("What the model saw").click()

@@ -21,7 +21,7 @@ def address(real_server):
 
 def usage(tab):
     return [
-        int(number.replace(",", "")) for number in re.findall(r"\d[\d,]*", tab.reply.locator(".usage").inner_text())
+        int(number.replace(",", "")) for number in re.findall(r"\d[\d,]*", tab.reply.locator(".usage").text_content())
     ]
 
 

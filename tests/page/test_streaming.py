@@ -45,7 +45,7 @@ def begin(tab, script):
 def test_a_selection_and_an_open_block_outlast_the_pieces_and_their_joining(tab, script):
     tab.send("Go")
     write(tab, script, PROSE, events.ReasoningDelta)
-    tab("#transcript summary").click()
+    tab(".thought summary").click()
     expect(tab(".thought p")).to_have_text(paragraphs(PROSE))
     write(tab, script, ["```python\n", *CODE, "```\n", "Select me.\n\n"])
     tab.reply.get_by_text("Select me.").dblclick(position={"x": 10, "y": 10})
