@@ -121,6 +121,13 @@ def _table(_: Any, tokens: list[Token], at: int, *__: Any) -> str:
     return f'<div class="{_classes("table", tokens[at])}" tabindex="0"><table>'
 
 
+def _table_end(*_: Any) -> str:
+    return (
+        f'</table><div class="bar"><button type="button" data-act="copy-table">{gettext("Copy the table")}</button>'
+        f'<button type="button" data-act="save-table">{gettext("Save as CSV")}</button></div></div>'
+    )
+
+
 def _highlighted(source: str, language: str) -> str:
     if len(source) > _MAX_HIGHLIGHTED or max(map(len, source.split("\n"))) > _MAX_HIGHLIGHTED_LINE:
         return escape(source)
@@ -175,8 +182,7 @@ def _parser(*, breaks: bool) -> MarkdownIt:
     parser.core.ruler.after("inline", "breaks_in_cells", _breaks_in_cells)
     parser.inline.ruler.before("emphasis", "product", _product)
     rules: dict[str, Any] = {"fence": _code, "code_block": _code, "link_open": _link, "text": _text}
-    rules["table_open"] = _table
-    rules["table_close"] = lambda *_: "</table></div>"
+    rules |= {"table_open": _table, "table_close": _table_end}
     for name, rule in rules.items():
         parser.add_render_rule(name, rule)
     return parser

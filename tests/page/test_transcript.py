@@ -1,4 +1,8 @@
+import codecs
+import csv
+import io
 import json
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -38,12 +42,38 @@ def test_markdown_streams_into_code_tables_and_maths_that_fit_the_screen(visit, 
     for button, text in (("Copy", RICH.split("```")[1].removeprefix("python\n")), ("Copy the reply", RICH)):
         tab.button(button).click()
         assert tab.page.evaluate("navigator.clipboard.readText()") == text
-    expect(tab(".figures")).to_contain_text("first token 0.25 s")
-    expect(tab(".figures")).to_contain_text("8.0 tokens/s")
+    expect(tab(".figures summary span")).to_have_text([re.compile("one|two"), "8.0 tokens/s"])
+    expect(tab.reply.get_by_text("first token 0.25 s")).to_be_hidden()
+    tab(".figures summary").click()
+    expect(tab.reply.get_by_text("first token 0.25 s")).to_be_visible()
     assert tab("#scroller").evaluate("one => one.scrollWidth <= one.clientWidth")
     send = tab("#send").bounding_box()
     assert send["x"] + send["width"] <= width
     assert send["y"] + send["height"] <= 800
+
+
+TABLE = """| Item | Price |
+|---|--:|
+| **Tea**, "green"<br>large | -1,250.50 |
+| =HYPERLINK("x") | -2+3 |
+| 寿司; $x^2$ | - |
+"""
+
+
+def test_a_table_is_copied_and_saved_for_a_spreadsheet_with_no_formula_in_it(visit, script):
+    tab = visit(permissions=["clipboard-read", "clipboard-write"])
+    script.write(TABLE)
+    tab.send("Go")
+    expect(tab(".body td")).to_have_count(6)
+    expect(tab(".table .bar")).to_be_hidden()
+    script.write(None)
+    rows = [["Item", "Price"], ['Tea, "green"\nlarge', "-1,250.50"], ['\'=HYPERLINK("x")', "'-2+3"], ["寿司; x^2", "-"]]
+    saved = tab.download("Save as CSV").path().read_bytes()
+    assert saved.startswith(codecs.BOM_UTF8)
+    assert list(csv.reader(io.StringIO(saved.decode("utf-8-sig")))) == rows
+    tab.button("Copy the table").click()
+    expect(tab("#spoken")).to_have_text("Copied")
+    assert list(csv.reader(io.StringIO(tab.page.evaluate("navigator.clipboard.readText()")), "excel-tab")) == rows
 
 
 def test_a_reload_picks_the_reply_up_and_the_next_message_can_be_typed_meanwhile(tab, script):
@@ -91,9 +121,9 @@ def test_reasoning_streams_into_a_folded_block_that_stays_as_the_reader_leaves_i
     tab.send(CAT)
     expect(tab(".progress")).to_have_text("Looking at cat.jpg")
     script.write(events.ReasoningDelta("Let me see"))
-    expect(tab("#transcript summary")).to_have_text("Thinking…")
+    expect(tab(".thought summary")).to_have_text("Thinking…")
     expect(tab(".thought .markdown")).to_be_hidden()
-    tab("#transcript summary").click()
+    tab(".thought summary").click()
     script.write(events.ReasoningDelta(" more."), "A cat.", None)
     assert tab.finished() == "A cat."
     expect(tab(".thought .markdown")).to_be_visible()

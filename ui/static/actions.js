@@ -10,6 +10,7 @@ import { overrule, questionBefore } from "./overruling.js";
 import { correct, rate, takeBack } from "./rating.js";
 import { call, preview, show } from "./server.js";
 import { create, emit, save } from "./state.js";
+import { asCsv, forClipboard } from "./tables.js";
 
 /** Copies text by selecting it, for a page served over plain HTTP, which has no clipboard API. */
 function copyBySelecting(button, text) {
@@ -21,10 +22,11 @@ function copyBySelecting(button, text) {
   button.focus();
 }
 
-/** Puts text on the clipboard, and has the button confirm it. */
-export async function copy(button, text) {
-  if (navigator.clipboard) await navigator.clipboard.writeText(text);
-  else copyBySelecting(button, text);
+/** Puts text on the clipboard, with any `html` for programs that take that, and has the button confirm it. */
+export async function copy(button, text, html = "") {
+  if (!navigator.clipboard) copyBySelecting(button, text);
+  else if (html) await navigator.clipboard.write([new ClipboardItem({ "text/plain": text, "text/html": html })]);
+  else await navigator.clipboard.writeText(text);
   button.classList.add("copied");
   emit("spoken", t("Copied"));
   setTimeout(() => button.classList.remove("copied"), 1200);
@@ -53,6 +55,8 @@ function loadMetadata(player) {
 const wordsOf = (message) =>
   [...message.querySelectorAll(".bubble > span:not(.file)")].map((span) => span.textContent).join("");
 
+const tableOf = (button) => button.closest(".table").querySelector("table");
+
 /** Each takes the button that was pressed, and the message that it is in. */
 export const actions = {
   copy: (button) => copy(button, button.dataset.text),
@@ -66,6 +70,12 @@ export const actions = {
   unrate: takeBack,
   switch: (button) => show("switch", { message: button.dataset.to }),
   "save-marks": (button) => save("marks.json", button.dataset.json),
+  "save-table": (button) => save("table.csv", asCsv(tableOf(button))),
+
+  "copy-table"(button) {
+    const { text, html } = forClipboard(tableOf(button));
+    return copy(button, text, html);
+  },
 
   /** Puts the message into the composer. */
   async edit(_button, message) {
