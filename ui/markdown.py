@@ -173,7 +173,8 @@ def _text(_: Any, tokens: list[Token], at: int, __: Any, env: dict[str, Citable]
     return "".join([*pieces, escape(text[done:])])
 
 
-def _parser(*, breaks: bool) -> MarkdownIt:
+def new_parser(*, breaks: bool) -> MarkdownIt:
+    """Makes a parser of a model's Markdown. With `breaks`, a newline starts a new line."""
     parser = MarkdownIt("commonmark", {"html": False, "breaks": breaks, "maxNesting": _MAX_DEPTH + 4})
     parser.enable(["table", "strikethrough"]).disable("image")
     parser.block.ruler.before("table", "flat_when_deep", _flat_when_deep)
@@ -188,8 +189,8 @@ def _parser(*, breaks: bool) -> MarkdownIt:
     return parser
 
 
-_PARSER = _parser(breaks=True).use(maths_plugin)
-_PROSE_PARSER = _parser(breaks=False)
+_PARSER = new_parser(breaks=True).use(maths_plugin)
+_PROSE_PARSER = new_parser(breaks=False)
 
 
 def parse(text: str) -> list[Token]:

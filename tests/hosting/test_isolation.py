@@ -73,6 +73,8 @@ def test_no_visitor_can_read_change_stop_or_search_anothers(scripted):
                     "confirmed": True,
                     "good": True,
                     "row": row,
+                    "token": 0,
+                    "alternative": 0,
                     "media": file,
                     "with_drafts": True,
                     "place": where,

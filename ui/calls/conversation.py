@@ -53,6 +53,13 @@ class CompareBody(RetryBody):
     """What the new reply has differently."""
 
 
+class BranchBody(RetryBody):
+    """Names one alternative of one of a reply's tokens, each by its place."""
+
+    token: int
+    alternative: int
+
+
 class SwitchBody(InConversation, WithKnown):
     message: str
 
@@ -76,6 +83,7 @@ class ConversationCalls:
             Call("retry", RetryBody, self.retry),
             Call("continue", RetryBody, self.carry_on),
             Call("compare", CompareBody, self.compare),
+            Call("branch", BranchBody, self.branch),
             Call("switch", SwitchBody, self.switch),
             Call("stop", InConversation, self.stop),
             Call("delete", InConversation, self.delete),
@@ -113,6 +121,11 @@ class ConversationCalls:
     def compare(self, owner: str, body: CompareBody) -> Opened:
         changed = body.model_copy(update={"settings": body.settings | body.changes})
         id = self._chat.compare(self._forms.turn_settings(owner, changed), body.message)
+        return self._opener.opened(owner, id, body.known)
+
+    def branch(self, owner: str, body: BranchBody) -> Opened:
+        turn_settings = self._forms.turn_settings(owner, body)
+        id = self._chat.take_alternative(turn_settings, body.message, body.token, body.alternative)
         return self._opener.opened(owner, id, body.known)
 
     def switch(self, owner: str, body: SwitchBody) -> Opened:

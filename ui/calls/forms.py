@@ -31,6 +31,7 @@ class TurnBody(WithSettings):
     conversation: str | None = None
     """None begins a new one."""
     draw: bool = False
+    shows_confidence: bool = False
 
 
 class DraftPart(Body):
@@ -65,7 +66,8 @@ class Forms:
         return self._models.resolve(str(body.settings.get("model", "")))
 
     def turn_settings(self, owner: str, body: TurnBody) -> TurnSettings:
-        return TurnSettings(owner, body.conversation, self.model(body), self.reply_settings(body), body.draw)
+        model, reply = self.model(body), self.reply_settings(body)
+        return TurnSettings(owner, body.conversation, model, reply, body.draw, body.shows_confidence)
 
     def draft(self, owner: str, body: DraftBody) -> Message:
         default_view = asdict(self._settings.view_for(self.reply_settings(body)))

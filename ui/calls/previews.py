@@ -5,8 +5,10 @@ from typing import Any
 
 from chat.branches import Branches
 from chat.preview import Previews
+from messages.errors import NotFound
 from messages.parts import Text
 from turns.workers import Workers
+from ui import confidence
 from ui.calls.call import Body, Call, InConversation
 from ui.calls.forms import DraftBody, Forms
 from ui.rendering import render
@@ -42,6 +44,7 @@ class PreviewCalls:
         return [
             Call("source", MessageBody, self.source),
             Call("seen", MessageBody, self.seen),
+            Call("confidence", MessageBody, self.confidence),
             Call("gauge", GaugeBody, self.gauge, slow="planning"),
             Call("preview-part", PartBody, self.part, slow="planning"),
             Call("index", DraftBody, self.index, slow="index"),
@@ -65,6 +68,17 @@ class PreviewCalls:
         shown = self._branches.shown(node)
         model, settings = (node.reply.model, node.reply.settings) if node.reply else ("", None)
         return render("seen", model=model, settings=settings, shown=shown, remote=bool(shown and shown.remote))
+
+    def confidence(self, owner: str, body: MessageBody) -> dict[str, Any]:
+        """Returns the HTML of a reply with its doubtful words marked, and the tokens that it refers to."""
+        node = self._branches.node(owner, body.conversation, body.message)
+        if not (reply := node.reply):
+            raise NotFound("That reply is not here.")
+        tokens = self._branches.probabilities(node)
+        text = (confidence.render_verbatim if reply.structured else confidence.render)(reply.text, tokens)
+        coverage = {"has_tokens": bool(tokens), "is_partial": bool(tokens and reply.text[: tokens[0].start].strip())}
+        html = render("confidence", reply=reply, text=text, doubts=confidence.DOUBTS, **coverage)
+        return {"html": html, "tokens": confidence.describe(reply.text, tokens)}
 
     def gauge(self, owner: str, body: GaugeBody) -> dict[str, Any] | None:
         turn_settings = self._forms.turn_settings(owner, body)

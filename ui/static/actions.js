@@ -2,6 +2,7 @@
 
 import { step } from "./branches.js";
 import { compare } from "./compare.js";
+import { checkLeastSure, toggleConfidence } from "./confidence.js";
 import { showLarge } from "./dialogs.js";
 import { edit } from "./editor.js";
 import { focusView, rescueFocus } from "./focus.js";
@@ -64,6 +65,8 @@ export const actions = {
   retry: (_button, message) => show("retry", { message: message.dataset.id }).then(focusView),
   continue: (_button, message) => show("continue", { message: message.dataset.id }).then(focusView),
   compare: (_button, message) => compare(message),
+  confidence: toggleConfidence,
+  "least-sure": checkLeastSure,
   step,
   rate,
   correct,

@@ -19,7 +19,7 @@ const SHARED_FIELDS = [
   "pace",
 ];
 /** The calls after which the conversation has the settings that were sent with them. */
-const STORES_SETTINGS = ["send", "edit", "revise", "retry", "continue", "compare"];
+const STORES_SETTINGS = ["send", "edit", "revise", "retry", "continue", "compare", "branch"];
 
 /** Replaces any half of a character in a string. A browser's string may hold one, which the server would refuse. */
 const wellFormed = (value) => value?.toWellFormed?.() ?? value;
@@ -43,7 +43,8 @@ async function post(name, body, signal) {
  * `signal` hangs up, which also ends the server's work on it.
  */
 export async function call(name, args = {}, signal = null) {
-  const request = { conversation: state.conversation, leaf: state.leaf, settings: settings(), ...args };
+  const { conversation, leaf, showsConfidence } = state;
+  const request = { conversation, leaf, settings: settings(), shows_confidence: showsConfidence, ...args };
   const body = JSON.stringify(request, (_, value) => wellFormed(value));
   const { result, error, ...details } = await post(name, body, signal);
   if (details.needsCookie && window.top !== window) emit("frame-has-no-cookies");

@@ -12,6 +12,7 @@ export const state = {
   hosted: false,
   locked: {},
   running: false,
+  showsConfidence: false,
   model: null,
   view: "chat",
 };

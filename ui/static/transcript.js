@@ -2,6 +2,7 @@
 
 import { actions } from "./actions.js";
 import { mountBranches } from "./branches.js";
+import { mountConfidence } from "./confidence.js";
 import { t } from "./language.js";
 import { morph, parse, typeset } from "./morph.js";
 import { withProgress } from "./progress.js";
@@ -185,6 +186,7 @@ export function mount({ element, trigger, onValue }) {
     find("#spoken").textContent = text;
   });
 
+  mountConfidence(log);
   mountBranches(log, find("#aside"));
   log.addEventListener("play", onPlay, true);
   document.addEventListener("click", onClick);
