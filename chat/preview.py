@@ -13,7 +13,7 @@ from chat.turn_settings import TurnSettings, request_for
 from media.views import check_view, suits
 from messages.conversation import Node
 from messages.errors import NotFound
-from messages.parts import Media, Message, Text
+from messages.parts import Detail, Media, Message, Text
 from messages.seen import Seen, Shot
 from settings.server import ServerSettings
 from turns.choosing.applying import with_choices
@@ -24,6 +24,7 @@ from turns.scans import scan_scenes
 from turns.warming import Warming
 
 _MAX_INDEXED = 8
+_NOTABLY = 1.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +93,26 @@ class Previews:
         check_view(part)
         [message] = self._as_planned(owner, backend, [replace(message, parts=(*message.parts, Text(question)))])
         return redact_seen(backend.planner.seen(message)[0], self._settings, owner)
+
+    def sharper_details(self, model: str, message: Message) -> dict[Media, Detail | None]:
+        """Returns each picture of a message that a model shrinks, with the detail at which it gets most of it.
+
+        That is None where a higher detail gives no more. A model that has not been opened is not waited for.
+        """
+        backend = self._pipeline.catalogue.opened(model)
+        pictures = [part for part in message.media if part.attachment.kind == "image" and part.attachment.path.exists()]
+        if backend is None or not pictures:
+            return {}
+
+        def seen_at(part: Media, detail: Detail) -> Seen:
+            changed = replace(part, view=replace(part.view, detail=detail))
+            return backend.planner.seen(_message_of(changed, accompanied=len(pictures) > 1))[0]
+
+        found: dict[Media, Detail | None] = {}
+        for part in pictures:
+            if (seen := seen_at(part, part.view.detail)).is_shrunk:
+                found[part] = "high" if seen_at(part, "high").scale > _NOTABLY * seen.scale else None
+        return found
 
     def index(self, owner: str, model: str, part: Media) -> list[str]:
         """Indexes a long file as far as this model's questions may need. Returns notices of what cannot be."""

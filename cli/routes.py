@@ -46,7 +46,8 @@ def routes(app: Services) -> list[BaseRoute]:
 
 def _page_routes(app: Services) -> list[BaseRoute]:
     settings, workers = app.settings, app.workers
-    forms, opener = Forms(settings, app.models, app.uploads), Opener(settings, app.branches, app.drafts, app.ratings)
+    forms = Forms(settings, app.models, app.uploads)
+    opener = Opener(settings, app.branches, app.drafts, app.ratings, app.previews)
     of_tabs = [
         *LiveCalls(forms, opener, app.live).calls,
         *BatchCalls(settings, forms, app.batches).calls,

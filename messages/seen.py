@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from messages.parts import WHOLE, Kind, Pick, Region, Size, Speech, View
 
+SHRUNK = 0.5
+"""The scale under which the user is warned."""
+
 
 @dataclass(frozen=True, slots=True)
 class Shot:
@@ -65,6 +68,15 @@ class Seen:
     """What the question chose and the model gets, in the file's order."""
     is_addition: bool = False
     """Whether it is more of an earlier message's file, added for a follow-up."""
+
+    @property
+    def scale(self) -> float:
+        """That of the shot that was shrunk most."""
+        return min((shot.scale for shot in self.shots), default=1.0)
+
+    @property
+    def is_shrunk(self) -> bool:
+        return self.scale < SHRUNK
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,7 +34,7 @@ class ReplyUpdates:
         reply = node.reply
         if reply is None:
             return None
-        frame = render("reply", node=node, reply=reply, cited=self._cited, is_frame=True, **self._place)
+        frame = render("reply", node=node, reply=reply, cited=self._cited, remedies=(), is_frame=True, **self._place)
         reasoning, text = self._reasoning.grow(reply.reasoning), self._text.grow(reply.text)
         planned = bool(reply.prompt)
         on_page = (frame, planned, reasoning.version, reasoning.tail, text.version, text.tail)

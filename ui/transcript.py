@@ -1,9 +1,9 @@
 """The conversation as HTML: the messages that a page lacks, and then the reply that is being written."""
 
 import threading
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import anyio
 from cachetools import LRUCache, cached
@@ -11,10 +11,12 @@ from cachetools import LRUCache, cached
 from chat.branches import Branches
 from chat.ratings import Rating
 from messages.conversation import Node
+from messages.parts import Detail, Media, Message
 from messages.seen import Seen
 from ui.cited import Cited
 from ui.known import unknown_part
 from ui.language import language_key
+from ui.remedies import Remedies, remedies_for
 from ui.rendering import render
 from ui.streaming import ReplyUpdates
 
@@ -30,17 +32,23 @@ class Thumbs:
     are_shared: bool = False
 
 
+class _Place(NamedTuple):
+    """Where a reply stands. `standing` is "chosen" or "other" for one of `beside` replies that are side by side."""
+
+    last: bool
+    standing: str
+    beside: int
+
+
+Sharper = Callable[[str, Message], Mapping[Media, Detail | None]]
+"""Does as `Previews.sharper_details` does."""
 _NO_THUMBS = Thumbs()
 
 
-def _reply(
-    node: Node, cited: Cited, thumbs: Thumbs, rating: Rating | None, *, last: bool, standing: str, beside: int
-) -> str:
-    """Renders a reply whole. `standing` is "chosen" or "other" for one of `beside` replies that are side by side."""
-    place = {"last": last, "standing": standing, "beside": beside}
-    return render(
-        "reply", node=node, reply=node.reply, cited=cited, thumbs=thumbs, rating=rating, is_frame=False, **place
-    )
+def _reply(node: Node, cited: Cited, thumbs: Thumbs, rating: Rating | None, remedies: Remedies, place: _Place) -> str:
+    """Renders a reply whole."""
+    controls = {"thumbs": thumbs, "rating": rating, "remedies": remedies}
+    return render("reply", node=node, reply=node.reply, cited=cited, is_frame=False, **controls, **place._asdict())
 
 
 # Every earlier reply comes by again at each turn.
@@ -53,21 +61,29 @@ def _latest_seen(branches: Branches, nodes: Sequence[Node]) -> dict[object, Seen
 
 
 def _messages(
-    nodes: Sequence[Node], seen: dict[object, Seen], thumbs: Thumbs, ratings: Mapping[str, Rating]
+    nodes: Sequence[Node],
+    seen: dict[object, Seen],
+    thumbs: Thumbs,
+    ratings: Mapping[str, Rating],
+    sharper: Sharper | None,
 ) -> Iterator[dict[str, str]]:
     """Yields the id and HTML of each message on show. Compared replies come side by side."""
     cited = Cited()
-    for node in nodes:
+    files: list[Media] = []
+    for at, node in enumerate(nodes):
         cited = cited.after([node])
         if not node.reply:
-            yield {"id": node.id, "html": render("question", node=node, seen=seen)}
+            files += node.message.media
+            answer = nodes[-1].reply if at == len(nodes) - 2 else None
+            details = sharper(answer.model, node.message) if sharper and answer and answer.status != "running" else {}
+            yield {"id": node.id, "html": render("question", node=node, seen=seen, sharper=details)}
             continue
         for other in node.compared or [node]:
             standing = "" if not node.compared else "chosen" if other.id == node.id else "other"
             shown = other if standing == "other" else node
-            rating, is_last = ratings.get(shown.id), shown is nodes[-1]
-            html = _kept_reply(shown, cited, thumbs, rating, last=is_last, standing=standing, beside=len(node.compared))
-            yield {"id": other.id, "html": html}
+            place = _Place(shown is nodes[-1], standing, len(node.compared))
+            remedies = () if standing == "other" else remedies_for(shown, nodes[at - 1], files, is_last=place.last)
+            yield {"id": other.id, "html": _kept_reply(shown, cited, thumbs, ratings.get(shown.id), remedies, place)}
 
 
 def snapshot(
@@ -78,6 +94,7 @@ def snapshot(
     through: str = "",
     thumbs: Thumbs = _NO_THUMBS,
     ratings: Mapping[str, Rating] | None = None,
+    sharper: Sharper | None = None,
 ) -> dict[str, Any]:
     """Returns the conversation's branch, or the one `through` a message, less what the digests in `known` vouch for."""
     nodes = branches.nodes(owner, conversation, through)
@@ -87,7 +104,7 @@ def snapshot(
     if conversation and is_aside:
         is_running = branches.running(owner, conversation) is not None
     return {
-        **unknown_part(_messages(nodes, _latest_seen(branches, nodes), thumbs, ratings or {}), known),
+        **unknown_part(_messages(nodes, _latest_seen(branches, nodes), thumbs, ratings or {}, sharper), known),
         "leaf": leaf,
         "aside": is_aside,
         "running": is_running,

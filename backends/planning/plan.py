@@ -7,7 +7,7 @@ from pathlib import Path
 
 from backends.items import InputSpec, Item, Packing, Piece
 from messages.parts import Attachment, Media, Pick, Speech
-from messages.seen import Seen, Shot
+from messages.seen import SHRUNK, Seen, Shot
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +79,7 @@ class PlanBuilder:
         """Returns the finished plan of `part`."""
         file = part.attachment
         shots = tuple(self._shots())
-        if shots and (scale := min(shot.scale for shot in shots)) < 0.5:
+        if shots and (scale := min(shot.scale for shot in shots)) < SHRUNK:
             self.warnings.insert(0, f"shrunk to {scale:.0%}")
         pieces = tuple(self.pieces) or (f"[{file.name} was left out]",)
         seen = Seen(

@@ -6,6 +6,7 @@ from typing import Any
 
 from chat.branches import Branches
 from chat.drafts import Drafts
+from chat.preview import Previews
 from chat.ratings import Ratings
 from messages.owners import USER, is_anonymous
 from settings.server import ServerSettings
@@ -33,6 +34,7 @@ class Opener:
     _branches: Branches
     _drafts: Drafts
     _ratings: Ratings
+    _previews: Previews
 
     def opened(self, owner: str, id: str | None, known: Collection[str] = (), *, through: str = "") -> Opened:
         """Describes a conversation, or with None a new one.
@@ -42,7 +44,9 @@ class Opener:
         ratings = self._ratings.of(owner, id) if id else {}
         thumbs = transcript.Thumbs(self._settings.feedback, not self._settings.is_private)
         # The messages are read first, as a failed comparison puts the old settings back just before it ends.
-        messages = transcript.snapshot(self._branches, owner, id, known, through, thumbs, ratings)
+        messages = transcript.snapshot(
+            self._branches, owner, id, known, through, thumbs, ratings, self._previews.sharper_details
+        )
         heading: Opened = {"conversation": id, "title": "", "model": "", "expires": None, "rated": bool(ratings)}
         settings = {}
         if id:

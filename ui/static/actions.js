@@ -7,8 +7,8 @@ import { showLarge } from "./dialogs.js";
 import { edit } from "./editor.js";
 import { focusView, rescueFocus } from "./focus.js";
 import { t } from "./language.js";
-import { overrule, questionBefore } from "./overruling.js";
 import { correct, rate, takeBack } from "./rating.js";
+import { choose, lowerDetail, overrule, questionBefore, raiseDetail, transcribe } from "./remedies.js";
 import { call, preview, show } from "./server.js";
 import { create, emit, save } from "./state.js";
 import { asCsv, forClipboard } from "./tables.js";
@@ -107,6 +107,10 @@ export const actions = {
   },
 
   overrule,
+  choose,
+  transcribe,
+  "lower-detail": lowerDetail,
+  "raise-detail": raiseDetail,
 
   /** Plays the recording that a reply is about, from the time on the button. */
   async seek(button, message) {
@@ -119,9 +123,10 @@ export const actions = {
 
   /** Opens the editor on a file that has been sent. Applying a change asks again, on a new branch. */
   change(button, message) {
-    const index = [...message.querySelectorAll("[data-act=change]")].indexOf(button);
+    const caption = button.closest(".file").querySelector(".caption");
+    const index = [...message.querySelectorAll(".caption")].indexOf(caption);
     edit({
-      ...JSON.parse(button.dataset.part),
+      ...JSON.parse(caption.dataset.part),
       accompanied: message.querySelectorAll(".file:is(.image, .video, .document)").length > 1,
       question: wordsOf(message),
       verb: t("Apply and ask again"),

@@ -125,7 +125,8 @@ function writeField(name, text) {
 /**
  * Opens the dialog on `request.file` and `request.view`. `verb` labels the button that calls `apply(file, view)`, which
  * gets no file when the user removes it. `accompanied` says whether its message has other pictures, and
- * `question` is its text. `closed` is called when the dialog has closed, and puts the focus where it belongs.
+ * `question` is its text. `field` names the one to start in. `closed` is called when the dialog has closed, and puts
+ * the focus where it belongs.
  */
 export function edit(request) {
   current = request;
@@ -151,6 +152,7 @@ export function edit(request) {
   writeCrop(view.crop);
   emit("editing-file", file);
   if (!dialog.open) dialog.showModal();
+  if (!matchMedia("(pointer: coarse)").matches) form[request.field]?.focus(); // a phone would raise its keyboard
   guarded(dialog, previewPart);
 }
 

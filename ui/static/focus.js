@@ -4,7 +4,7 @@ import { state } from "./state.js";
 
 const FIELDS = { chat: "#composer", batch: "#batch-prompt", live: "#live-question" };
 /** Buttons that give way to another as soon as they are pressed. */
-const PRESSED_ONCE = ".solid, #send, #stop, [data-act=retry], [data-act=continue], [data-once]";
+const PRESSED_ONCE = ".solid, #send, #stop, [data-act=retry], [data-act=continue], [data-act$=-detail], [data-once]";
 
 let lastFocused = null;
 

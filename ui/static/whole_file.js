@@ -123,7 +123,7 @@ async function choose(job) {
 }
 
 /** Opens the dialog on a file. If a job is running on it, that one is shown. */
-async function open(chosen) {
+export async function openWholeFile(chosen) {
   file = chosen;
   form.reset();
   find("h2").textContent = file.name;
@@ -173,7 +173,7 @@ export function mountOffers(element, draft) {
       const label = canTranscribe(one)
         ? t("Transcribe or summarise all of {name}", { name })
         : t("Summarise all of {name}", { name });
-      return create("button", { type: "button", className: "link", onclick: () => open(one) }, label);
+      return create("button", { type: "button", className: "link", onclick: () => openWholeFile(one) }, label);
     };
     element.replaceChildren(...files.map(button));
     element.hidden = files.length === 0;
@@ -196,12 +196,12 @@ export function mountWholeFile(panel) {
   };
   find("[data-go]").onclick = () => (status.run?.running ? act("whole-file-stop") : start(false));
   find("[data-again]").onclick = () => start(true);
-  find("[data-other] button").onclick = () => open(status.other.file);
+  find("[data-other] button").onclick = () => openWholeFile(status.other.file);
   find("[data-copy]").onclick = ({ currentTarget }) => copy(currentTarget, chosenText());
   find("[data-download]").onclick = download;
   on("editing-file", (edited) => {
     const button = panel.querySelector("#editor-whole-file");
     button.textContent = canTranscribe(edited) ? t("Transcribe or summarise") : t("Summarise");
-    button.onclick = () => open(edited);
+    button.onclick = () => openWholeFile(edited);
   });
 }
