@@ -15,6 +15,7 @@ from chat.drafts import Drafts
 from chat.exports.archive import Archives
 from chat.history import History
 from chat.janitor import Chore, Janitor
+from chat.linked_files import LinkedFiles
 from chat.live import Live
 from chat.playback import Playback
 from chat.presets import Presets
@@ -144,6 +145,7 @@ class Services:
             self.warming,
             rating_rows,
         )
+        self.linked_files = LinkedFiles(settings, self.uploads)
         self.previews = Previews(settings, turns.pipeline, self.warming, self.branches)
         self.live = Live(settings, self.runner, self.uploads, self.chat)
         self.questions = Questions(settings, self.models, self.runner, self.uploads)

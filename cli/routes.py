@@ -9,7 +9,7 @@ from api.openai import audio
 from api.openai import routes as openai
 from api.responses import routes as responses
 from cli.assembly import Services
-from ui import page, welcome
+from ui import page, transcript, welcome
 from ui.calls import call
 from ui.calls.batch import BatchCalls
 from ui.calls.batch_review import ReviewCalls
@@ -17,6 +17,7 @@ from ui.calls.conversation import ConversationCalls
 from ui.calls.drafts import DraftCalls
 from ui.calls.forms import Forms
 from ui.calls.history import HistoryCalls
+from ui.calls.linked_files import LinkCalls
 from ui.calls.live import LiveCalls
 from ui.calls.opened import Opener
 from ui.calls.presets import PresetCalls
@@ -47,7 +48,8 @@ def routes(app: Services) -> list[BaseRoute]:
 def _page_routes(app: Services) -> list[BaseRoute]:
     settings, workers = app.settings, app.workers
     forms = Forms(settings, app.models, app.uploads)
-    opener = Opener(settings, app.branches, app.drafts, app.ratings, app.previews)
+    offers = transcript.Offers(app.previews.sharper_details, app.linked_files.find)
+    opener = Opener(settings, app.branches, app.drafts, app.ratings, offers)
     of_tabs = [
         *LiveCalls(forms, opener, app.live).calls,
         *BatchCalls(settings, forms, app.batches).calls,
@@ -59,6 +61,7 @@ def _page_routes(app: Services) -> list[BaseRoute]:
         *ConversationCalls(forms, opener, app.chat, app.history).calls,
         *PreviewCalls(forms, app.branches, app.previews, workers).calls,
         *HistoryCalls(opener, app.branches, app.history, app.publishing).calls,
+        *LinkCalls(app.linked_files).calls,
         *DraftCalls(app.drafts).calls,
         *PresetCalls(forms, app.presets).calls,
         *RatingCalls(app.ratings).calls,

@@ -95,7 +95,7 @@ class ServerSettings(BaseSettings):
     public_url: str = option("Server", "", "The address that visitors use, when a reverse proxy is in front.")
     api_key: str = option("Server", "", "Guards /v1, which is off without one when others can reach it.", repr=False)
     media_host: Annotated[list[str], NoDecode] = option(
-        "Server", [], "A host, or host:port, that /v1 may fetch files from. Repeat it for several."
+        "Server", [], "A host, or host:port, that /v1 and a hosted page may fetch files from. Repeat it for several."
     )
     max_request_mb: float = option("Server", 200, "Largest /v1 request, with the files that it names.", gt=0)
 

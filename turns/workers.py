@@ -30,6 +30,7 @@ Kind = Literal[
     "export",
     "import",
     "download",
+    "link",
 ]
 
 _SLOTS_AND_SHARES: dict[Kind, tuple[int, int]] = {
@@ -45,6 +46,7 @@ _SLOTS_AND_SHARES: dict[Kind, tuple[int, int]] = {
     "export": (4, 1),
     "import": (2, 1),
     "download": (4, 4),
+    "link": (8, 2),
 }
 """How many tasks of each kind run at once, and how many of those may be one owner's."""
 _MAX_OWN_TASKS, _MAX_TASKS = 200, 2000

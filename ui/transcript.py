@@ -9,9 +9,11 @@ import anyio
 from cachetools import LRUCache, cached
 
 from chat.branches import Branches
+from chat.linked_files import Link
 from chat.ratings import Rating
 from messages.conversation import Node
-from messages.parts import Detail, Media, Message
+from messages.parts import Detail, Media, Message, Text
+from messages.reply import Reply
 from messages.seen import Seen
 from ui.cited import Cited
 from ui.known import unknown_part
@@ -40,9 +42,24 @@ class _Place(NamedTuple):
     beside: int
 
 
-Sharper = Callable[[str, Message], Mapping[Media, Detail | None]]
-"""Does as `Previews.sharper_details` does."""
-_NO_THUMBS = Thumbs()
+@dataclass(frozen=True, slots=True)
+class Offers:
+    """Finds what to offer under the last question: more detail for its shrunk pictures, and the files of its links."""
+
+    sharper_details: Callable[[str, Message], Mapping[Media, Detail | None]] = lambda model, message: {}
+    links: Callable[[str], Sequence[Link]] = lambda text: ()
+
+
+_NO_THUMBS, _NO_OFFERS = Thumbs(), Offers()
+
+
+def _question(node: Node, seen: dict[object, Seen], offers: Offers, last_reply: Reply | None) -> str:
+    """Renders a user's message. `last_reply` is its answer, if that ends the branch."""
+    is_answered = last_reply is not None and last_reply.status != "running"
+    sharper = offers.sharper_details(last_reply.model, node.message) if last_reply and is_answered else {}
+    words = " ".join(part.text for part in node.message.parts if isinstance(part, Text))
+    links = offers.links(words) if last_reply else ()
+    return render("question", node=node, seen=seen, sharper=sharper, links=links, is_answered=is_answered)
 
 
 def _reply(node: Node, cited: Cited, thumbs: Thumbs, rating: Rating | None, remedies: Remedies, place: _Place) -> str:
@@ -65,7 +82,7 @@ def _messages(
     seen: dict[object, Seen],
     thumbs: Thumbs,
     ratings: Mapping[str, Rating],
-    sharper: Sharper | None,
+    offers: Offers,
 ) -> Iterator[dict[str, str]]:
     """Yields the id and HTML of each message on show. Compared replies come side by side."""
     cited = Cited()
@@ -74,9 +91,8 @@ def _messages(
         cited = cited.after([node])
         if not node.reply:
             files += node.message.media
-            answer = nodes[-1].reply if at == len(nodes) - 2 else None
-            details = sharper(answer.model, node.message) if sharper and answer and answer.status != "running" else {}
-            yield {"id": node.id, "html": render("question", node=node, seen=seen, sharper=details)}
+            last_reply = nodes[-1].reply if at == len(nodes) - 2 else None
+            yield {"id": node.id, "html": _question(node, seen, offers, last_reply)}
             continue
         for other in node.compared or [node]:
             standing = "" if not node.compared else "chosen" if other.id == node.id else "other"
@@ -94,7 +110,7 @@ def snapshot(
     through: str = "",
     thumbs: Thumbs = _NO_THUMBS,
     ratings: Mapping[str, Rating] | None = None,
-    sharper: Sharper | None = None,
+    offers: Offers = _NO_OFFERS,
 ) -> dict[str, Any]:
     """Returns the conversation's branch, or the one `through` a message, less what the digests in `known` vouch for."""
     nodes = branches.nodes(owner, conversation, through)
@@ -104,7 +120,7 @@ def snapshot(
     if conversation and is_aside:
         is_running = branches.running(owner, conversation) is not None
     return {
-        **unknown_part(_messages(nodes, _latest_seen(branches, nodes), thumbs, ratings or {}, sharper), known),
+        **unknown_part(_messages(nodes, _latest_seen(branches, nodes), thumbs, ratings or {}, offers), known),
         "leaf": leaf,
         "aside": is_aside,
         "running": is_running,

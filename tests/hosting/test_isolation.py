@@ -74,6 +74,7 @@ def test_no_visitor_can_read_change_stop_or_search_anothers(scripted):
                     "good": True,
                     "row": row,
                     "token": 0,
+                    "url": "none",
                     "alternative": 0,
                     "media": file,
                     "with_drafts": True,

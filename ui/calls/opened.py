@@ -6,7 +6,6 @@ from typing import Any
 
 from chat.branches import Branches
 from chat.drafts import Drafts
-from chat.preview import Previews
 from chat.ratings import Ratings
 from messages.owners import USER, is_anonymous
 from settings.server import ServerSettings
@@ -34,7 +33,7 @@ class Opener:
     _branches: Branches
     _drafts: Drafts
     _ratings: Ratings
-    _previews: Previews
+    _offers: transcript.Offers
 
     def opened(self, owner: str, id: str | None, known: Collection[str] = (), *, through: str = "") -> Opened:
         """Describes a conversation, or with None a new one.
@@ -44,9 +43,7 @@ class Opener:
         ratings = self._ratings.of(owner, id) if id else {}
         thumbs = transcript.Thumbs(self._settings.feedback, not self._settings.is_private)
         # The messages are read first, as a failed comparison puts the old settings back just before it ends.
-        messages = transcript.snapshot(
-            self._branches, owner, id, known, through, thumbs, ratings, self._previews.sharper_details
-        )
+        messages = transcript.snapshot(self._branches, owner, id, known, through, thumbs, ratings, self._offers)
         heading: Opened = {"conversation": id, "title": "", "model": "", "expires": None, "rated": bool(ratings)}
         settings = {}
         if id:

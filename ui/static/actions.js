@@ -7,6 +7,7 @@ import { showLarge } from "./dialogs.js";
 import { edit } from "./editor.js";
 import { focusView, rescueFocus } from "./focus.js";
 import { t } from "./language.js";
+import { attachLink } from "./links.js";
 import { correct, rate, takeBack } from "./rating.js";
 import { choose, lowerDetail, overrule, questionBefore, raiseDetail, transcribe } from "./remedies.js";
 import { call, preview, show } from "./server.js";
@@ -109,6 +110,7 @@ export const actions = {
   overrule,
   choose,
   transcribe,
+  "attach-link": attachLink,
   "lower-detail": lowerDetail,
   "raise-detail": raiseDetail,
 

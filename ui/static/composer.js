@@ -6,6 +6,7 @@ import { asParts, Draft } from "./draft.js";
 import { rescueFocus } from "./focus.js";
 import { mountGauge } from "./gauge.js";
 import { t } from "./language.js";
+import { mountLinks } from "./links.js";
 import { choosePreset } from "./presets.js";
 import { arrived, call, root, show } from "./server.js";
 import { attempt, emit, isText, on, showText, state } from "./state.js";
@@ -189,6 +190,7 @@ export function mount({ element }) {
 
   mountGauge(find("#gauge"), find("#indexing"), draft, () => writing.saved?.edit?.message ?? "");
   mountOffers(find("#whole-file-offers"), draft);
+  mountLinks(find("#link-offers"), draft);
   mountDropping(draft);
   if (!matchMedia("(pointer: coarse)").matches) draft.focus();
 }

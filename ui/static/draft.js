@@ -105,6 +105,19 @@ export class Draft {
     this.add([...files].map(newChip));
   }
 
+  /** Puts a chip in place of some text, or at the caret if that text is not in one piece. */
+  replace(text, chip) {
+    this.focus();
+    const nodes = document.createNodeIterator(this.area, NodeFilter.SHOW_TEXT);
+    let node = nodes.nextNode();
+    while (node && !node.data.includes(text)) node = nodes.nextNode();
+    if (node) {
+      const start = node.data.indexOf(text);
+      getSelection().setBaseAndExtent(node, start, node, start + text.length);
+    }
+    this.#insertChip(chip);
+  }
+
   /** Takes the focus, with the caret where it last was or else at the end. */
   focus() {
     const caret = this.#caret;
