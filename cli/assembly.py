@@ -11,6 +11,7 @@ from batch.whole.jobs import WholeFileJobs
 from batch.whole.running import WholeFileRunner
 from chat.branches import Branches
 from chat.demo import read_demo
+from chat.dictation import Dictation
 from chat.drafts import Drafts
 from chat.exports.archive import Archives
 from chat.history import History
@@ -146,6 +147,7 @@ class Services:
             rating_rows,
         )
         self.linked_files = LinkedFiles(settings, self.uploads)
+        self.dictation = Dictation(settings, self.uploads, self.transcripts)
         self.previews = Previews(settings, turns.pipeline, self.warming, self.branches)
         self.live = Live(settings, self.runner, self.uploads, self.chat)
         self.questions = Questions(settings, self.models, self.runner, self.uploads)

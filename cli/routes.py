@@ -9,7 +9,7 @@ from api.openai import audio
 from api.openai import routes as openai
 from api.responses import routes as responses
 from cli.assembly import Services
-from ui import page, transcript, welcome
+from ui import dictation_route, page, transcript, welcome
 from ui.calls import call
 from ui.calls.batch import BatchCalls
 from ui.calls.batch_review import ReviewCalls
@@ -49,7 +49,7 @@ def _page_routes(app: Services) -> list[BaseRoute]:
     settings, workers = app.settings, app.workers
     forms = Forms(settings, app.models, app.uploads)
     offers = transcript.Offers(app.previews.sharper_details, app.linked_files.find)
-    opener = Opener(settings, app.branches, app.drafts, app.ratings, offers)
+    opener = Opener(settings, app.branches, app.drafts, app.ratings, offers, app.dictation)
     of_tabs = [
         *LiveCalls(forms, opener, app.live).calls,
         *BatchCalls(settings, forms, app.batches).calls,
@@ -73,4 +73,4 @@ def _page_routes(app: Services) -> list[BaseRoute]:
         settings, workers, app.branches, app.archives, app.publishing, app.uploads, app.playback, app.review
     )
     files = [page.static_files(), *welcome.routes(settings, app.demo), *media.routes, *documents.routes]
-    return [*call.routes(settings, workers, calls), *files]
+    return [*call.routes(settings, workers, calls), *files, dictation_route.route(settings, workers, app.dictation)]

@@ -13,9 +13,14 @@ expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="package")
-def browser():
-    with sync_playwright() as playwright:
-        yield launch(playwright)
+def playwright():
+    with sync_playwright() as started:
+        yield started
+
+
+@pytest.fixture(scope="package")
+def browser(playwright):
+    return launch(playwright)
 
 
 @pytest.fixture(scope="package")

@@ -38,7 +38,7 @@ _FLAGS = [
 ]
 
 
-def launch(playwright):
+def launch(playwright, *flags):
     """CHROMIUM names a particular one. Playwright's own build is the last resort, as it lacks H.264."""
     names = [
         "chromium",
@@ -49,7 +49,7 @@ def launch(playwright):
     found = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
     if not found and not Path(playwright.chromium.executable_path).exists():
         subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
-    return playwright.chromium.launch(executable_path=found, args=_FLAGS)
+    return playwright.chromium.launch(executable_path=found, args=[*_FLAGS, *flags])
 
 
 def type_into(field, text):

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
+from chat import dictation
 from chat.branches import Branches
 from chat.drafts import Drafts
 from chat.ratings import Ratings
@@ -34,6 +35,7 @@ class Opener:
     _drafts: Drafts
     _ratings: Ratings
     _offers: transcript.Offers
+    _dictation: dictation.Dictation
 
     def opened(self, owner: str, id: str | None, known: Collection[str] = (), *, through: str = "") -> Opened:
         """Describes a conversation, or with None a new one.
@@ -68,5 +70,6 @@ class Opener:
             "user": owner.removeprefix(USER) if owner.startswith(USER) else "",
             "account": account_of(owner),
             "hosted": not self._settings.is_private,
+            "dictation_seconds": dictation.SECONDS if self._dictation.is_on else 0,
             "locked": self._settings.locked,
         }

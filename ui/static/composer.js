@@ -2,6 +2,7 @@
 
 import { capture } from "./capture.js";
 import { ensureUploaded, newChip } from "./chips.js";
+import { mountDictation } from "./dictation.js";
 import { asParts, Draft } from "./draft.js";
 import { rescueFocus } from "./focus.js";
 import { mountGauge } from "./gauge.js";
@@ -81,6 +82,7 @@ export function mount({ element }) {
   const draw = find("#draw");
   const picker = find("#attach input");
   const writing = new Writing(draft, find("#editing"));
+  const dictation = mountDictation(find("#dictate"), find("#dictation"), draft);
   let isSending = false;
 
   /** Runs a send, unless another is under way. */
@@ -128,7 +130,8 @@ export function mount({ element }) {
     await show("send", { parts: asParts(pieces) });
   }
 
-  const submit = () => alone(sendDraft);
+  /** While the user dictates, Enter and Send finish that, so that the words can be read before they go. */
+  const submit = () => (dictation.isOn ? dictation.advance() : alone(sendDraft));
   const stopReply = () => attempt(() => call("stop"));
   const attachOne = (file) => draft.attach([file]);
 
@@ -149,7 +152,8 @@ export function mount({ element }) {
   document.addEventListener("keydown", (event) => {
     const isElsewhere = state.view !== "chat" || event.defaultPrevented || document.querySelector("dialog[open]");
     if (event.key !== "Escape" || event.isComposing || isElsewhere || event.target.closest(SEARCH)) return;
-    if (state.running) stopReply();
+    if (dictation.isOn) dictation.cancel();
+    else if (state.running) stopReply();
     else writing.cancelEdit();
   });
   draft.area.addEventListener("take-focus", () => draft.focus());

@@ -4,6 +4,9 @@ import { chipOf, newChip, openChip, paint } from "./chips.js";
 import { copiedPieces, copyPieces } from "./clipboard.js";
 import { create, emit, isText } from "./state.js";
 
+/** A character of a script that puts spaces between its words. */
+const SPACED = /[^\s\u3000-\u9fff\uff00-\uffef]/;
+
 /** Returns a draft's pieces as the server takes them. */
 export const asParts = (pieces) =>
   pieces.map((piece) => (isText(piece) ? { text: piece } : { media: piece.file.id, view: piece.view }));
@@ -132,6 +135,19 @@ export class Draft {
   /** Inserts text at the caret. It goes in as HTML, because insertText takes minutes over a few thousand lines. */
   write(text) {
     this.#insert(text.replace(/\r\n?/g, "\n").replaceAll("&", "&amp;").replaceAll("<", "&lt;"));
+  }
+
+  /** Inserts words at the caret, with a space to keep them from any word before or after. Chinese and Japanese need none. */
+  writeWords(text) {
+    this.focus();
+    const { startContainer, startOffset, endContainer, endOffset } = getSelection().getRangeAt(0);
+    const before = new Range();
+    const after = new Range();
+    for (const range of [before, after]) range.selectNodeContents(this.area);
+    before.setEnd(startContainer, startOffset);
+    after.setStart(endContainer, endOffset);
+    const gap = (left, right) => (SPACED.test(left.at(-1) ?? " ") && SPACED.test(right[0] ?? " ") ? " " : "");
+    this.write(gap(String(before), text) + text + gap(text, String(after)));
   }
 
   /** Moves the caret to a point in the window, if that is in the area's text. */

@@ -154,8 +154,11 @@ export async function refresh() {
   if (number === started && !unanswered && opened.conversation === state.conversation) adopt(opened, { by: "open" });
 }
 
-/** Uploads a file, and resolves to its measurements. `progress` is told the share that has been sent. */
-export function upload(file, progress = () => {}, route = "media") {
+/**
+ * Uploads a file, and resolves to the route's answer, by default its measurements. `progress` is told the share that
+ * has been sent. Aborting `signal` hangs up.
+ */
+export function upload(file, progress = () => {}, route = "media", signal = null) {
   return new Promise((resolve, reject) => {
     const fail = (message) => reject(Object.assign(new Error(message), { status: request.status }));
     const request = new XMLHttpRequest(); // fetch cannot report an upload's progress
@@ -174,6 +177,8 @@ export function upload(file, progress = () => {}, route = "media") {
             t("{name} was refused (HTTP {status}).", { name: file.name, status: request.status }),
         );
     };
+    request.onabort = () => reject(signal?.reason ?? new Error(t("The upload was stopped.")));
+    signal?.addEventListener("abort", () => request.abort());
     request.send(file);
   });
 }
