@@ -14,8 +14,6 @@ import { attempt, emit, isText, on, showText, state } from "./state.js";
 import { mountOffers } from "./whole_file.js";
 import { Writing } from "./writing.js";
 
-/** The key code of a key that an input method has taken. Safari reports nothing else for the Enter that ends it. */
-const INPUT_METHOD_KEY = 229;
 /** Where Escape has a meaning of its own. */
 const SEARCH = "#search";
 
@@ -144,14 +142,13 @@ export function mount({ element }) {
     stopReply();
   };
   draft.area.addEventListener("keydown", (event) => {
-    if (event.target !== draft.area || event.isComposing || event.keyCode === INPUT_METHOD_KEY) return;
-    if (event.key !== "Enter" || event.shiftKey) return;
+    if (event.target !== draft.area || event.key !== "Enter" || event.shiftKey) return;
     event.preventDefault();
     attempt(submit);
   });
   document.addEventListener("keydown", (event) => {
     const isElsewhere = state.view !== "chat" || event.defaultPrevented || document.querySelector("dialog[open]");
-    if (event.key !== "Escape" || event.isComposing || isElsewhere || event.target.closest(SEARCH)) return;
+    if (event.key !== "Escape" || isElsewhere || event.target.closest(SEARCH)) return;
     if (dictation.isOn) dictation.cancel();
     else if (state.running) stopReply();
     else writing.cancelEdit();

@@ -211,7 +211,7 @@ export function mountEditor(element) {
     find(".cropper img").src = preview(current.file, { side: 1280, time });
   });
   form.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || event.isComposing || !event.target.matches("input")) return;
+    if (event.key !== "Enter" || !event.target.matches("input")) return;
     event.preventDefault();
     apply();
   });

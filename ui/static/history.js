@@ -129,7 +129,7 @@ export function mount({ element }) {
 
   /** Moves the focus through the search box and the rows with the arrow keys, Home and End. */
   function moveFocus(event) {
-    if (event.isComposing || event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    if (event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return;
     const all = rows();
     const at = all.findIndex((row) => row.contains(event.target));
     const moves = at < 0 ? { ArrowDown: 0 } : { ArrowDown: at + 1, ArrowUp: at - 1, Home: 0, End: all.length - 1 };
