@@ -100,6 +100,35 @@ def test_a_reload_picks_the_reply_up_and_the_next_message_can_be_typed_meanwhile
     expect(tab(".ending")).to_have_text("Stopped")
 
 
+def test_a_screen_reader_hears_that_a_reply_has_ended_and_nothing_of_it_before(tab, script):
+    tab.page.evaluate("""() => {
+      window.heard = [];
+      const isLive = (node) => (node.parentElement ?? node).closest?.("[aria-live], [role=status], [role=alert]");
+      const note = ({ target }) => isLive(target.firstChild ?? target) && heard.push(target.textContent);
+      new MutationObserver((changes) => changes.forEach(note))
+        .observe(document.querySelector("#main"), { subtree: true, childList: true, characterData: true });
+    }""")
+
+    def heard(count):
+        def so_far():
+            return [text for text in tab.page.evaluate("heard") if "One" in text]
+
+        return tab.until(lambda: len(so_far()) >= count and so_far())
+
+    for count in (1, 2):
+        tab.send("Count")
+        for piece, shown in (("One, ", "One,"), ("**two**.\n```\nthree\n```", "three")):
+            script.write(piece)
+            expect(tab.reply).to_contain_text(shown)
+        script.write(None)
+        assert heard(count) == ["The reply has finished. One, two.\nthree"] * count
+    script.write("One,")
+    tab.send("Count")
+    expect(tab.reply).to_contain_text("One,")
+    tab("#stop").click()
+    assert heard(3)[2:] == ["The reply has stopped before its end. One,"]
+
+
 def test_the_view_follows_the_reply_until_the_reader_scrolls_up(tab, script):
     def grow(word):
         script.write("line\n\n" * 40 + word + "\n\n")

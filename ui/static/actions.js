@@ -9,6 +9,7 @@ import { focusView, rescueFocus } from "./focus.js";
 import { t } from "./language.js";
 import { attachLink } from "./links.js";
 import { correct, rate, takeBack } from "./rating.js";
+import { readAloud } from "./read_aloud.js";
 import { choose, lowerDetail, overrule, questionBefore, raiseDetail, transcribe } from "./remedies.js";
 import { call, preview, show } from "./server.js";
 import { create, emit, save } from "./state.js";
@@ -110,6 +111,7 @@ export const actions = {
   overrule,
   choose,
   transcribe,
+  "read-aloud": readAloud,
   "attach-link": attachLink,
   "lower-detail": lowerDetail,
   "raise-detail": raiseDetail,

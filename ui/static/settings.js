@@ -1,6 +1,7 @@
 // The settings in force, the model among them, and the panel that shows them.
 
 import { tn } from "./language.js";
+import { mountVoices } from "./read_aloud.js";
 import { emit, on, showText, state } from "./state.js";
 
 const SETTING = '[id^="setting-"]';
@@ -102,6 +103,7 @@ function showAbilities(element, able) {
 export function mount({ element }) {
   element.addEventListener("input", onInput);
   element.querySelector("#reset-advanced").onclick = resetAdvanced;
+  mountVoices(element.querySelector("#voice"));
   on("model", ({ loading, able }) => {
     if (!loading) showAbilities(element, able);
   });

@@ -6,8 +6,9 @@ import { mountConfidence } from "./confidence.js";
 import { t } from "./language.js";
 import { morph, parse, typeset } from "./morph.js";
 import { withProgress } from "./progress.js";
+import { plainText } from "./reply_text.js";
 import { arrived, refresh, show } from "./server.js";
-import { attempt, emit, on, state } from "./state.js";
+import { attempt, create, emit, on, state } from "./state.js";
 import { GrowingReply } from "./streaming.js";
 
 const NEAR_THE_END_PX = 24;
@@ -68,6 +69,16 @@ async function followAddress() {
     await attempt(() => show("open", { conversation: null }));
     emit("problem", error.message);
   }
+}
+
+/** Says how a reply has ended, and what it holds. A failed one has an alert of its own. */
+function endingOf(reply) {
+  const status = reply?.dataset.status;
+  if (!status || status === "running" || status === "failed") return "";
+  const text = plainText(reply.querySelector(".body"));
+  return status === "stop"
+    ? t("The reply has finished. {text}", { text })
+    : t("The reply has stopped before its end. {text}", { text });
 }
 
 function onClick({ target }) {
@@ -157,7 +168,7 @@ export function mount({ element, trigger, onValue }) {
     if (update.done) {
       ticket += 1;
       await refreshOrComplain();
-      emit("spoken", shown.get(state.leaf)?.node.querySelector(".body")?.textContent ?? "");
+      emit("spoken", endingOf(shown.get(state.leaf)?.node));
     } else if (shown.has(update.id)) {
       applyUpdate(update);
     }
@@ -183,7 +194,7 @@ export function mount({ element, trigger, onValue }) {
     });
   });
   on("spoken", (text) => {
-    find("#spoken").textContent = text;
+    find("#spoken").replaceChildren(create("span", {}, text)); // a new node, so that the same words are said again
   });
 
   mountConfidence(log);
