@@ -14,6 +14,7 @@ from messages.events import Progress
 from messages.units import short_name
 from settings.server import ServerSettings
 from turns.catalogue import Catalogue
+from turns.downloads import Downloads
 from turns.fair_lock import FairLock
 from turns.redaction import redact
 from turns.workers import Workers
@@ -47,7 +48,8 @@ class LoadedModels:
     """Downloads, loads and unloads the catalogue's models, and holds the queues in which turns wait for them."""
 
     def __init__(self, settings: ServerSettings, catalogue: Catalogue, workers: Workers) -> None:
-        self._settings, self._catalogue, self._workers = settings, catalogue, workers
+        self._settings, self._catalogue = settings, catalogue
+        self.downloads = Downloads(catalogue, workers)
         self.local_queue = FairLock()
         """Whoever holds it may use, load and unload any local model."""
         self.remote_queue = FairLock(settings.remote_concurrency)
@@ -128,7 +130,7 @@ class LoadedModels:
         with self._activity():
             weights = self._catalogue.open(name).weights
             if weights and name not in self._fetched:
-                self._workers.run("download", owner, lambda: weights.fetch(progress_sink.get()), key=name)
+                self.downloads.fetch(name, owner)
                 with self._lock:
                     self._fetched.add(name)
 

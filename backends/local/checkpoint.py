@@ -1,22 +1,21 @@
 """Finds a checkpoint's files, in a folder or on the Hub, and says what is wrong when it cannot."""
 
-import io
 import json
 import logging
 import re
+import shutil
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import httpx2
-from huggingface_hub import constants, errors, model_info, snapshot_download, try_to_load_from_cache
-from tqdm import tqdm  # not the Hub's subclass, which is switched off along with transformers' bars
+from huggingface_hub import constants, errors, get_cached_repo_tree, model_info, try_to_load_from_cache
 
+from backends.local import downloading
 from backends.protocol import Report
 from messages.errors import ModelError, first_line
-from messages.events import Progress
-from messages.units import byte_size, short_name
+from messages.units import byte_size
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +25,6 @@ ADAPTER_CONFIG = "adapter_config.json"
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 """The only weights that are fetched, whole or in shards. Repositories also hold fp32 copies, and other runtimes'."""
 _ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
-_NEVER = ["*/*"]
 _CACHED_WAIT = 5
 """Seconds that the Hub gets to answer about a model that is already here."""
 
@@ -94,16 +92,35 @@ class Checkpoint:
     def fetch_weights(self, report: Report) -> None:
         """Downloads the weights unless they are here, safetensors for choice. Raises if there are none."""
         if not Path(self.name).expanduser().is_dir():
-            # The folder is named after its commit, so the weights are of the revision that the config came from.
-            pinned = f"{self.name.partition('@')[0]}@{self.folder.name}"
             for name in self._weight_names:
                 if not self.weight_files:
-                    _download(pinned, [name, *self._shards(name)], report, offline=self.offline)
+                    self._download([name, *self._shards(name)], report)
         if self.is_adapter and not self.weight_files:
             raise ModelError(f"The adapter {self.name} has no {_ADAPTER_WEIGHTS[0]}. Save it with save_pretrained.")
         if not self.weight_files:
             raise ModelError(
                 f"{self.name} has no safetensors weights, or lacks some. Choose the model's transformers checkpoint."
+            )
+
+    def _download(self, files: list[str], report: Report) -> None:
+        # The folder is named after its commit, so the weights are of the revision that the config came from.
+        repo, commit = self.name.partition("@")[0], self.folder.name
+        if self.offline:
+            downloading.download(f"{repo}@{commit}", files, offline=True)
+            return
+        with suppress(errors.CachedRepoTreeNotFoundError):
+            listed = [file for file in get_cached_repo_tree(repo, revision=commit) if file.path in files]
+            if not listed:
+                return
+            self._check_room(sum(file.size for file in listed if not (self.folder / file.path).exists()))
+        downloading.download_weights(f"{repo}@{commit}", files, report)
+
+    def _check_room(self, needed: int) -> None:
+        free = shutil.disk_usage(self.folder).free
+        if needed > free:
+            raise ModelError(
+                f"{self.name} needs {byte_size(needed)} of disk, and {byte_size(free)} is free. "
+                "Delete a model that you do not use, or set HF_HOME to another disk."
             )
 
 
@@ -117,7 +134,7 @@ def locate(name: str) -> Checkpoint:
         if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?(@[\w./-]+)?", name):
             raise ModelError(f"There is no folder {name}, and it is not a Hub id such as owner/model.")
         offline = _is_hub_silent(name)
-        folder = _download(name, DESCRIPTION, lambda progress: None, offline=offline)
+        folder = downloading.download(name, DESCRIPTION, offline=offline)
     return Checkpoint(name, folder, {}, offline)
 
 
@@ -161,45 +178,3 @@ def _read_json(name: str, path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise ModelError(f"The {path.name} of {name} is not a JSON object.")
     return content
-
-
-def _download(name: str, patterns: list[str], report: Report, *, offline: bool) -> Path:
-    """Downloads the repository's top-level files that match `patterns`, and returns their folder."""
-    repo, _, revision = name.partition("@")
-
-    class Bar(tqdm):  # type: ignore[misc]
-        def __init__(self, *args: Any, **kwargs: Any) -> None:
-            # The library makes bars for files, for bytes received and for bytes written. The last has a true total.
-            self.wanted = kwargs.get("unit") == "B" and not kwargs.get("desc", "").startswith("Downloading")
-            super().__init__(*args, **kwargs | {"file": io.StringIO(), "disable": False})
-
-        def display(self, *args: Any, **kwargs: Any) -> None:
-            if self.wanted and self.total:
-                amount = f"{byte_size(self.n)} of {byte_size(self.total)}"
-                report(Progress(f"Downloading {short_name(repo)}: {amount}", self.n / self.total))
-
-    try:
-        wanted: dict[str, Any] = {"revision": revision or None, "allow_patterns": patterns, "ignore_patterns": _NEVER}
-        return Path(snapshot_download(repo, **wanted, local_files_only=offline, tqdm_class=Bar))
-    except Exception as error:  # the HTTP and Xet clients each have their own
-        raise ModelError(_explain(error, repo, revision)) from error
-
-
-def _explain(error: Exception, repo: str, revision: str) -> str:
-    """Puts a failed download into words that say what to do next."""
-    causes = [error, error.__cause__]
-    status = next((cause.response.status_code for cause in causes if isinstance(cause, errors.HfHubHTTPError)), None)
-    if any(isinstance(cause, errors.GatedRepoError) for cause in causes):
-        return f"{repo} is gated. Accept its terms at huggingface.co/{repo}, then run `hf auth login` or set HF_TOKEN."
-    if isinstance(error, errors.RevisionNotFoundError):
-        return f"{repo} has no revision {revision}. Leave out the @ part to use its main branch."
-    if status in (401, 403, 404) or isinstance(error, errors.HFValidationError):
-        return (
-            f"{repo} was not found: it is not a folder here, nor a model that the Hub will serve. "
-            "Check the name; for a private model, run `hf auth login`."
-        )
-    if isinstance(error, OSError) and error.errno:
-        return f"{repo} cannot be saved: {error.strerror}. Make room, or set HF_HOME to another disk."
-    if isinstance(error, errors.LocalEntryNotFoundError):
-        return f"{repo} is not fully downloaded, and the Hub cannot be reached. Go online, or give a folder."
-    return f"Downloading {repo} failed ({first_line(error)}). Try again; finished files are kept."

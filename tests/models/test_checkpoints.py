@@ -53,6 +53,29 @@ def test_only_the_weights_that_are_loaded_are_downloaded(family, tiny, web, tmp_
     assert downloaded() == needed
 
 
+def test_a_stalled_download_ends_when_it_is_cancelled_and_leaves_no_half_file(tiny, web, tmp_path):
+    def unfinished():
+        return list(tmp_path.glob("cache/*/blobs/*.incomplete"))
+
+    def report(progress):
+        if unfinished() and any(one.command == "GET" and one.path.endswith(".safetensors") for one in web.requests):
+            raise InterruptedError
+
+    hub.publish(web, "owner/model", tiny("smolvlm"), stalls=True)
+    with pytest.raises(InterruptedError):
+        checkpoint.find("owner/model").fetch_weights(report)
+    assert (web.hung_up.wait(10), unfinished()) == (True, [])
+
+
+def test_weights_that_the_disk_cannot_hold_are_refused_before_the_download(tiny, web, monkeypatch):
+    downloaded = hub.publish(web, "owner/model", tiny("smolvlm"))
+    found, usage = checkpoint.find("owner/model"), shutil.disk_usage(".")
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=1000))
+    with pytest.raises(ModelError, match=r"needs .* MB of disk, and 0\.0 MB is free"):
+        found.fetch_weights(print)
+    assert downloaded() == []
+
+
 def test_a_model_that_is_here_starts_although_the_hub_stays_silent(tiny, web, monkeypatch, caplog):
     hub.publish(web, "owner/model", tiny("smolvlm"))
     loaded("owner/model")

@@ -48,7 +48,7 @@ def test_a_card_that_torch_has_kernels_for_is_used(capability, builds, monkeypat
 )
 def test_a_card_with_no_kernels_is_named_before_any_download(capability, builds, words, monkeypatch, peekchat, caplog):
     plug_in(monkeypatch, ("A card", capability, 16), builds=builds)
-    monkeypatch.setattr("backends.local.checkpoint.snapshot_download", None)
+    monkeypatch.setattr("backends.local.downloading.snapshot_download", None)
     status, _, error = peekchat("ask", "Hi", "--device", "cuda", "--model", "Qwen/Qwen3-VL-8B-Instruct")
     assert (status, "A card (cuda:0) has compute capability" in error, words in error) == (2, True, True)
     assert (detect("auto").kind, detect("auto").kind) == ("cpu", "cpu")

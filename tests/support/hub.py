@@ -14,8 +14,11 @@ def point_at(web, monkeypatch, cache):
     monkeypatch.setattr("huggingface_hub.hf_api.api.endpoint", web.url)
 
 
-def publish(web, repo, folder):
-    """Serves the folder's files as a repository. Returns a function that lists the weights downloaded so far."""
+def publish(web, repo, folder, stalls=False):
+    """Serves the folder's files as a repository. Returns a function that lists the weights downloaded so far.
+
+    With `stalls`, the weights stop half way until the client hangs up.
+    """
     files = {path.name: path.read_bytes() for path in folder.iterdir()}
     tags = {name: hashlib.sha1(data).hexdigest() for name, data in files.items()}
     listing = [{"type": "file", "path": name, "size": len(data), "oid": tags[name]} for name, data in files.items()]
@@ -23,7 +26,10 @@ def publish(web, repo, folder):
     def send(exchange):
         name = exchange.path.rpartition("/")[2]
         exchange.begin(content_length=len(files[name]), etag=tags[name], x_repo_commit=COMMIT)
-        if exchange.command == "GET":
+        if exchange.command == "GET" and stalls and name.endswith(".safetensors"):
+            exchange.wfile.write(files[name][: len(files[name]) // 2])
+            exchange.await_hang_up()
+        elif exchange.command == "GET":
             exchange.wfile.write(files[name])
 
     for route in ("", "/revision/main"):
