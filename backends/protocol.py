@@ -38,6 +38,10 @@ class Weights(Protocol):
     def revision(self) -> str:
         """Changes when other weights take the same name, as when an adapter is trained again. Fetch them first."""
 
+    @property
+    def repositories(self) -> set[str]:
+        """The Hub ids or folders of its files: its own, and an adapter's base's."""
+
     def share(self, bases: dict[Path, Any]) -> None:
         """Takes its `base` from those of the models that were opened before, by its folder, or else adds its own."""
 

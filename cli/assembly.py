@@ -48,6 +48,7 @@ from turns.indexing.files import FileIndexes
 from turns.indexing.looks import LookIndex
 from turns.indexing.speech import SpeechIndex
 from turns.indexing.texts import TextIndex
+from turns.library import Library
 from turns.loaded_models import LoadedModels
 from turns.metrics import Metrics
 from turns.pipeline import Pipeline
@@ -125,6 +126,7 @@ class Services:
         self.runner, self.metrics, self.transcripts = turns.runner, turns.metrics, turns.transcripts
         self.pipeline = turns.pipeline
         self.warming = Warming(catalogue, self.models)
+        self.library = Library(settings, catalogue, self.models, is_open=settings.is_private)
         self.presence = Presence()
 
         self.replies = RunningReplies(self.store)

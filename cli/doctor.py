@@ -17,6 +17,7 @@ from messages.errors import ModelError
 from messages.units import byte_size
 from settings.option import flag
 from settings.server import ServerSettings
+from turns import last_choice
 from turns.catalogue import local_settings
 
 if TYPE_CHECKING:
@@ -53,6 +54,8 @@ def doctor(
     local = local_settings(settings)
     machine = local.machine()
     default, why = local.default_model()
+    if (last := last_choice.read(settings)) and last_choice.is_here(last):
+        default, why = last, "it was chosen last"
     free = ", ".join(f"{byte_size(free)} on {device}" for device, free in machine.free.items())
     chosen = sorted(settings.model_fields_set & set(local.__dataclass_fields__))
     facts = {
@@ -70,7 +73,7 @@ def doctor(
     }
     name = (settings.model or [default])[0]
     # The default model is fetched only to be loaded. Its plan can be made from the suggestions' footprints.
-    names = settings.model or ([default] if load else [])
+    names = settings.model or ([default] if load or default not in suggestions.SUGGESTED else [])
     backends = {one: LocalBackend(one, local) for one in names}
     if load:
         with _working() as say:

@@ -20,6 +20,7 @@ from cli.feedback import feedback
 from cli.find import find
 from cli.inspect import inspect
 from cli.mcp import mcp
+from cli.models import models
 from cli.serve import serve
 from cli.whole_file import summarise, transcribe
 from messages.errors import PeekError
@@ -35,7 +36,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (serve, ask, batch, find, transcribe, summarise, draw, mcp, inspect, doctor, add_user, deploy):
+for command in (serve, models, ask, batch, find, transcribe, summarise, draw, mcp, inspect, doctor, add_user, deploy):
     app.command()(command)
 app.command()(feedback)
 app.command("eval")(evaluate)

@@ -3,14 +3,14 @@
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from backends.protocol import Backend
 from messages.errors import BadInput, EngineError, ModelError, PeekError, first_line
 from settings.server import ServerSettings
+from turns import last_choice
 from turns.redaction import redact
 
 if TYPE_CHECKING:
@@ -54,12 +54,12 @@ class Catalogue:
         """For each remote model, the engine's count of `changes` when it was opened."""
         self._opening: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self._choosing = threading.Lock()
-        self.default_reason = ""
+        self._default_name = self.default_reason = ""
         """Why the first model was chosen, if the user named none."""
 
     @property
     def first(self) -> str:
-        """The model to start with: the operator's first, or the engine's, or one that suits this machine."""
+        """The model to start with: the operator's first, the last choice, the engine's first, or one that suits."""
         if self._settings.model:
             return self._settings.model[0]
         if not self._engine:
@@ -67,14 +67,23 @@ class Catalogue:
         served = list(self._engine.listed) or self._engine.refresh()
         if not served:
             raise EngineError(f"The engine at {self._engine.where} serves no model.")
-        return served[0]
+        return chosen if (chosen := self.last_choice) in served else served[0]
 
-    @cached_property
+    @property
+    def last_choice(self) -> str:
+        return last_choice.read(self._settings)
+
+    @property
     def _default(self) -> str:
         with self._choosing:
-            name, reason = local_settings(self._settings).default_model()
-            self.default_reason = f"Using {name}: {reason}. Name another with --model."
-            return name
+            if not self._default_name:
+                if (name := self.last_choice) and last_choice.is_here(name):
+                    reason = "it was chosen last"
+                else:
+                    name, reason = local_settings(self._settings).default_model()
+                self._default_name = name
+                self.default_reason = f"Using {name}: {reason}. Name another with --model."
+            return self._default_name
 
     @property
     def offered(self) -> list[str]:
@@ -140,6 +149,19 @@ class Catalogue:
                 except Exception as error:  # a checkpoint can make its libraries raise anything
                     raise ModelError(f"Loading failed: {first_line(error)}") from error
         return self._opened[name]
+
+    def using(self, repo: str) -> list[str]:
+        """Returns the opened models that need a repository's files: its revisions, and their adapters."""
+        opened = list(self._opened.items())
+        return [name for name, backend in opened if backend.weights and repo in backend.weights.repositories]
+
+    def forget(self, names: Sequence[str]) -> None:
+        """Closes models whose files have gone. They must not be loaded."""
+        with self._choosing:
+            for name in names:
+                del self._opened[name]
+            if self._default_name in names:
+                self._default_name = self.default_reason = ""
 
     def _needs_opening(self, name: str) -> bool:
         if name not in self._opened:

@@ -9,10 +9,11 @@ from typing import Literal
 
 from backends.protocol import Report, Weights
 from media.stopping import check_stop, progress_sink, reporting_to, stop_flag
-from messages.errors import Abandoned, EngineError, ModelError, PeekError, first_line
+from messages.errors import Abandoned, BadInput, EngineError, ModelError, PeekError, first_line
 from messages.events import Progress
 from messages.units import short_name
 from settings.server import ServerSettings
+from turns import last_choice
 from turns.catalogue import Catalogue
 from turns.downloads import Downloads
 from turns.fair_lock import FairLock
@@ -22,6 +23,7 @@ from turns.workers import Workers
 log = logging.getLogger(__name__)
 
 _ENGINE_PAUSE = 3.0
+_UNLOAD_WAIT = 3.0
 _REMOTE = "on a remote engine"
 
 
@@ -41,6 +43,7 @@ class _Selection:
     """A choice of model that is being brought up in the background."""
 
     name: str | None
+    is_remembered: bool = False
     superseded: threading.Event = field(default_factory=threading.Event)
 
 
@@ -63,6 +66,7 @@ class LoadedModels:
         """The selections, downloads and loads that are under way, oldest first."""
         self._error = ""
         self._fetched: set[str] = set()
+        self._deleted: set[str] = set()
         self._selection: _Selection | None = None
         self._has_been_ready = False
 
@@ -83,7 +87,15 @@ class LoadedModels:
         if status.loading or not name or name == status.loaded:
             return status
         idle = _REMOTE if self._catalogue.is_on_engine(name) else "loads with your next message"
+        if name in self._deleted and not self._catalogue.opened(name):
+            idle = "downloads again with your next message"
         return replace(status, loaded=name, runs_on=self._resident.get(name, idle))
+
+    @property
+    def loaded(self) -> list[str]:
+        """The local models whose weights are in memory."""
+        with self._lock:
+            return list(self._resident)
 
     @property
     def is_starting(self) -> bool:
@@ -148,6 +160,31 @@ class LoadedModels:
                 weights.make_room(self._resident_besides(name))
             with self._lock:
                 self._current, self._error = name, ""
+
+    @contextmanager
+    def without(self, repo: str) -> Iterator[None]:
+        """Unloads and closes the models that need a repository's files, and loads none during the block."""
+        if not self._catalogue.using(repo):
+            yield
+            return
+        gave_up = threading.Event()
+        timer = threading.Timer(_UNLOAD_WAIT, gave_up.set)
+        timer.start()
+        try:
+            with self.local_queue.hold("", lambda position: None, gave_up):
+                names = self._catalogue.using(repo)
+                current = self._current
+                self._unload(lambda progress: None, but=[name for name in self._resident if name not in names])
+                self._catalogue.forget(names)
+                with self._lock:
+                    self._current = "" if current in names else current
+                    self._fetched.difference_update(names)
+                    self._deleted.update(names)
+                yield
+        except Abandoned:
+            raise BadInput("A model is answering or loading. Wait for it, or press Stop, and delete again.") from None
+        finally:
+            timer.cancel()
 
     def load_all(self) -> None:
         """Loads every local model on offer, in this thread. ZeroGPU takes the weights over as the page is launched."""
@@ -258,17 +295,23 @@ class LoadedModels:
 
     # In the background
 
-    def select(self, name: str | None) -> None:
-        """Starts to bring up a model, or with None the first. `status` shows how it goes. The latest choice wins."""
-        selection = _Selection(name)
+    def select(self, name: str | None, *, remember: bool = False) -> None:
+        """Starts to bring up a model, or with None the first. `status` shows how it goes. The latest choice wins.
+
+        With `remember`, a model that loads is also the one that the next start takes.
+        """
+        selection = _Selection(name, remember)
         with self._lock:
             if self._selection:
                 self._selection.superseded.set()
             self._selection, self._error = selection, ""
-            if name == self._current and not self._activities:
-                return
-            self._activities[selection] = Progress("Preparing the model")
-        threading.Thread(target=self._bring_up, args=(selection,), name="load", daemon=True).start()
+            is_ready = name == self._current and not self._activities
+            if not is_ready:
+                self._activities[selection] = Progress("Preparing the model")
+        if not is_ready:
+            threading.Thread(target=self._bring_up, args=(selection,), name="load", daemon=True).start()
+        elif name and remember:
+            last_choice.write(self._settings, name)
 
     def _bring_up(self, selection: _Selection) -> None:
         """Fetches and loads a selection. It keeps trying an engine, which may take minutes to start along with us."""
@@ -299,6 +342,8 @@ class LoadedModels:
         check_stop()
         with self.queue_for(name).hold("", lambda position: None, selection.superseded):
             self.load(name)
+        if selection.is_remembered:
+            last_choice.write(self._settings, name)
 
     def follow_engine(self, ended: threading.Event) -> None:
         """Keeps `status` and `health` true to a remote engine until `ended`. It needs a thread of its own."""

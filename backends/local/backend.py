@@ -115,6 +115,10 @@ class LocalBackend:
         adapter = [self.adapter.checkpoint] if self.adapter else []
         return " ".join(found.revision for found in (self._base_family.checkpoint, *adapter))
 
+    @property
+    def repositories(self) -> set[str]:
+        return {name.partition("@")[0] for name in (self.name, self._base_family.checkpoint.name)}
+
     def share(self, bases: dict[Path, Any]) -> None:
         self.base = bases.setdefault(self._base_family.checkpoint.folder.resolve(), self.base)
 

@@ -39,3 +39,20 @@ def publish(web, repo, folder, stalls=False):
     return lambda: sorted(
         {one.path.rpartition("/")[2] for one in web.requests if one.path.endswith((".safetensors", ".bin"))}
     )
+
+
+def gate(web, repo):
+    for route in ("", "/revision/main"):
+        web.routes[f"/api/models/{repo}{route}"] = lambda it: it.begin(403, x_error_code="GatedRepo", content_length=0)
+
+
+def list_models(web):
+    """Has every search find the same models."""
+    found = [
+        {"id": "owner/packed", "downloads": 1, "safetensors": {"parameters": {"I32": 900, "F16": 100}}},
+        {"id": "owner/model-GGUF", "downloads": 99, "tags": ["gguf"]},
+        {"id": "owner/model", "downloads": 9, "gated": False, "safetensors": {"parameters": {"F32": 1_000_000}}},
+        {"id": "owner/gated", "downloads": 2, "gated": "manual", "safetensors": None},
+        {"id": "owner/huge", "downloads": 3, "safetensors": {"parameters": {"BF16": 70_000_000_000}}},
+    ]
+    web.routes["/api/models"] = lambda it: it.answer(found)

@@ -108,7 +108,7 @@ class Scripted:
 
     def __init__(self, name, script, context):
         self.name, self.script, self.weights = name, script, self
-        self.base, self.revision = self, ""
+        self.base, self.revision, self.repositories = self, "", {name}
         self.weight_bytes, self.peak_bytes = Counter(), Counter()
         self._inputs = Tiling(name, context)
         self.capabilities = self._inputs.capabilities
