@@ -19,6 +19,7 @@ from ui.calls.forms import Forms
 from ui.calls.history import HistoryCalls
 from ui.calls.linked_files import LinkCalls
 from ui.calls.live import LiveCalls
+from ui.calls.models import ModelCalls
 from ui.calls.opened import Opener
 from ui.calls.presets import PresetCalls
 from ui.calls.previews import PreviewCalls
@@ -62,6 +63,7 @@ def _page_routes(app: Services) -> list[BaseRoute]:
         *PreviewCalls(forms, app.branches, app.previews, workers).calls,
         *HistoryCalls(opener, app.branches, app.history, app.publishing).calls,
         *LinkCalls(app.linked_files).calls,
+        *ModelCalls(app.library).calls,
         *DraftCalls(app.drafts).calls,
         *PresetCalls(forms, app.presets).calls,
         *RatingCalls(app.ratings).calls,

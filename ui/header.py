@@ -56,7 +56,7 @@ class Header:
         chosen = self.models.resolve(name)
         if not self.settings.is_private:
             return self.catalogue.open(chosen).name
-        self.models.select(chosen)
+        self.models.select(chosen, remember=True)
         return ""
 
     async def _updates(
@@ -78,6 +78,7 @@ class Header:
             "why": redact(reason, self.settings) if reason and status.loaded == self.catalogue.first else "",
             "able": asdict(backend.capabilities) if backend else None,
             "offered": self.catalogue.offered,
+            "downloading": self.settings.is_private and bool(self.models.downloads.progress),
             "engine": self._engine_stamp(),
         }
 

@@ -109,6 +109,7 @@ _templates.filters |= {
     "prose": markdown.render_prose,
     "as_json_block": _as_json_block,
     "from_json": json.loads,
+    "byte_size": marked.byte_size,
     "clock": units.clock,
     "counted": units.counted,
     "short_name": units.short_name,

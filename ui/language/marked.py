@@ -3,9 +3,10 @@
 import re
 from collections.abc import Mapping
 
-from babel.numbers import format_decimal
+from babel.numbers import format_decimal, get_decimal_symbol
 from markupsafe import Markup, escape
 
+from messages import units
 from ui.language.catalogue import catalogue
 from ui.language.choice import current_language
 
@@ -17,10 +18,19 @@ def fill(text: str, values: Mapping[str, object]) -> str:
     return PLACEHOLDER.sub(lambda found: str(values.get(found[1], found[0])), text)
 
 
+def _locale() -> str:
+    return current_language().replace("-", "_")
+
+
 def number(value: float, decimals: int = 0) -> str:
     """Writes a number as the language in force does: 12,000.5 or 12.000,5."""
     pattern = "#,##0." + "0" * decimals if decimals else "#,##0"
-    return format_decimal(value, pattern, current_language().replace("-", "_"))
+    return format_decimal(value, pattern, _locale())
+
+
+def byte_size(count: float) -> str:
+    """Writes a size in MB or GB, with the language's decimal mark."""
+    return units.byte_size(count).replace(".", get_decimal_symbol(_locale()))
 
 
 def gettext(english: str, /, **values: object) -> str:

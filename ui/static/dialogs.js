@@ -3,6 +3,7 @@
 import { mountCapture } from "./capture.js";
 import { mountEditor } from "./editor.js";
 import { t } from "./language.js";
+import { mountModelMenu } from "./model_menu.js";
 import { create } from "./state.js";
 import { mountWholeFile } from "./whole_file.js";
 
@@ -42,5 +43,6 @@ export function mount({ element }) {
   for (const dialog of element.querySelectorAll("dialog")) closeOnDismissal(dialog);
   mountEditor(element.querySelector("#editor"));
   mountCapture(element.querySelector("#capture"));
+  mountModelMenu(element.querySelector("#models"));
   mountWholeFile(element);
 }

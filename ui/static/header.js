@@ -81,7 +81,7 @@ function mountDrawers() {
 
 /** Shows which model is in use, or how far its loading has got. */
 function paintModel(element, model) {
-  const name = model.loading?.label ?? (model.name || t("No model"));
+  const name = model.loading?.label ?? (model.name || t("Choose a model"));
   const button = element.querySelector("#model-menu");
   button.querySelector("strong").textContent = name;
   button.ariaLabel = t("Model: {name}", { name });
@@ -119,7 +119,8 @@ export function mount({ element, trigger, onValue }) {
   });
   on("model-wanted", (model) => trigger("watch", { model }));
   on("model-picked", (model) => trigger("pick", { model }));
-  element.querySelector("#model-menu").onclick = openModelMenu;
+  on("model-deleted", () => trigger("watch", { model: settings().model }));
+  for (const button of element.querySelectorAll("#model-menu, #downloading")) button.onclick = openModelMenu;
   mountPlaces();
   mountSession();
   mountFocus();
