@@ -22,8 +22,8 @@ function contextOf(tokens, index) {
 }
 
 function rowOf(tag, context, { text, probability }, verb) {
-  const shown = (text.trim() ? text : text.replaceAll(" ", "␣")).replaceAll("\n", "↵");
-  const words = create("span", { className: "words", dir: "auto" }, context, create("b", {}, shown));
+  const [, space, word] = (text.trim() ? text : text.replaceAll(" ", "␣")).replaceAll("\n", "↵").match(/^( *)(.*)/s);
+  const words = create("span", { className: "words", dir: "auto" }, context + space, create("b", {}, word));
   const row = create(tag, {}, words, create("span", {}, percent(probability)), create("small", {}, verb));
   row.style.setProperty("--share", probability);
   return row;
