@@ -29,7 +29,7 @@ _MAX_WAITING = 16
 """Logins from unknown browsers that may wait in line, as passwords are hashed one at a time."""
 _CLIENT_ROUTE = "/login"
 """Where Gradio's clients post a `username` and a `password`."""
-_FORM = Template((Path(__file__).parent / "login.html").read_text(encoding="utf-8"))
+_FORM = Template((Path(__file__).parents[1] / "ui/templates/login.html").read_text(encoding="utf-8"))
 _ABOUT_A_LINK = (
     "This link leads to a shared conversation on a peekchat that only its users may read. Log in to see it. "
     "If you have no login, ask the sender for one, or for the conversation exported as a web page."
