@@ -31,6 +31,7 @@ fix: .venv/ready-$(EXTRAS)
 	$(BIN)/ruff format .
 	$(BIOME) check --write
 	$(BIN)/python -m docs.options
+	$(BIN)/python -m ui.language.sources
 
 bench: .venv/ready-$(EXTRAS)
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -79,6 +79,11 @@ def _without_advice(text: str) -> str:
     return " ".join([cause or _CANNOT, *(list(filter(None, rest)) or [_ASK])])
 
 
+def visitors_wording(sentence: str) -> str:
+    """Returns what a visitor is told of a sentence that follows another. That may be nothing."""
+    return _before(_ADVICE, sentence)
+
+
 def _before(advice: re.Pattern[str], sentence: str) -> str:
     """Returns a sentence up to the first of its choices that holds such advice. That may leave nothing."""
     choices = _CHOICE_START.split(sentence)

@@ -10,6 +10,9 @@ from babel.messages.pofile import read_po
 
 from ui.language.choice import ENGLISH, FOLDER
 
+MESSAGE = "message"
+"""The context of the entries that come from the lower layers."""
+
 
 @dataclass(frozen=True, slots=True)
 class Catalogue:
@@ -17,6 +20,10 @@ class Catalogue:
 
     forms: dict[str, tuple[str, ...]]
     plural_form: Callable[[int], int]
+    messages: dict[str, str]
+    """Those of the lower layers' messages, which `sentences.py` finds by their English."""
+    for_scripts: dict[str, tuple[str, ...]]
+    """Those of `forms` that the page's scripts use."""
 
     def text(self, english: str) -> str:
         return self.forms.get(english, (english,))[0]
@@ -37,10 +44,16 @@ def read_file(language: str) -> Catalog:
 def catalogue(language: str) -> Catalogue:
     """Returns a language's finished translations. English has none."""
     file = Catalog() if language == ENGLISH else read_file(language)
-    forms = {}
+    forms, messages, for_scripts = {}, {}, {}
     for message in file:
         english = message.id if isinstance(message.id, str) else message.id[0]
         texts = (message.string,) if isinstance(message.string, str) else tuple(message.string or ("",))
-        if english and all(texts) and not message.fuzzy:
+        if not english or not all(texts) or message.fuzzy:
+            continue
+        if message.context == MESSAGE:
+            messages[english] = texts[0]
+        else:
             forms[english] = texts
-    return Catalogue(forms, gettext.c2py(file.plural_expr))
+        if any(path.endswith(".js") for path, _ in message.locations):
+            for_scripts[english] = texts
+    return Catalogue(forms, gettext.c2py(file.plural_expr), messages, for_scripts)

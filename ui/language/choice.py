@@ -1,12 +1,16 @@
 """Which languages there are, which one a request wants, and which one is in force."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import AsyncIterator, Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
+from typing import TypeVar
 
+from babel import Locale
 from cachetools.keys import hashkey
 from starlette.requests import HTTPConnection
+
+T = TypeVar("T")
 
 ENGLISH = "en"
 FOLDER = Path(__file__).parent / "translations"
@@ -37,6 +41,33 @@ def speaking(language: str) -> Iterator[None]:
         yield
     finally:
         _current.reset(token)
+
+
+def in_this_language(work: Callable[[], T]) -> Callable[[], T]:
+    """Wraps work for a worker's thread, which would otherwise do it in English."""
+    language = current_language()
+
+    def spoken() -> T:
+        with speaking(language):
+            return work()
+
+    return spoken
+
+
+async def each_in(language: str, items: AsyncIterator[T]) -> AsyncIterator[T]:
+    """Has each item of a Gradio event made in a language. Gradio's queue runs outside the request."""
+    while True:
+        with speaking(language):
+            try:
+                item = await anext(items)
+            except StopAsyncIteration:
+                return
+        yield item
+
+
+def language_names() -> dict[str, str]:
+    """Returns what each language on offer calls itself, by its tag."""
+    return {tag: str(Locale.parse(tag, sep="-").display_name).capitalize() for tag in LANGUAGES}
 
 
 def language_of(request: HTTPConnection) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from babel.numbers import format_decimal, get_decimal_symbol
+from babel.numbers import format_decimal, get_decimal_symbol, get_group_symbol
 from markupsafe import Markup, escape
 
 from messages import units
@@ -28,9 +28,14 @@ def number(value: float, decimals: int = 0) -> str:
     return format_decimal(value, pattern, _locale())
 
 
+def local_digits(text: str) -> str:
+    """Changes the separators of a number that is written in English to those of the language in force."""
+    return text.translate({ord("."): get_decimal_symbol(_locale()), ord(","): get_group_symbol(_locale())})
+
+
 def byte_size(count: float) -> str:
     """Writes a size in MB or GB, with the language's decimal mark."""
-    return units.byte_size(count).replace(".", get_decimal_symbol(_locale()))
+    return local_digits(units.byte_size(count))
 
 
 def gettext(english: str, /, **values: object) -> str:
