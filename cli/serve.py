@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from cli.assembly import Services
 from cli.flags import with_settings
@@ -38,6 +39,9 @@ def launch(app: Services) -> Launched:
     from cli.routes import routes
     from ui import page
     from ui.ask_endpoint import AskEndpoint
+    from ui.language.page import Languages
+    from ui.panels import Panels
+    from ui.rendering import render
     from web import passwords
     from web.cookies import Cookies
     from web.gradio_gate import GradioGate
@@ -50,13 +54,15 @@ def launch(app: Services) -> Launched:
     cookies = Cookies(settings)
     if settings.auth_file and not passwords.read(settings.auth_file.expanduser()):
         raise BadInput(f"{settings.auth_file} has no users. Add one with `peekchat add-user`.")
-    blocks = page.build(settings, app.demo, app.catalogue, app.models, app.branches)
+    panels = Panels()
+    blocks = page.build(panels, settings, app.demo, app.catalogue, app.models, app.branches)
     ask = AskEndpoint(settings, app.workers, app.uploads, app.questions)
     middleware = [
         Middleware(Prefix, settings),
         Middleware(Origins, settings),
         Middleware(Keys, settings, refuse_key),
-        Middleware(Visitors, settings, cookies, app.presence),
+        Middleware(Languages, panels.rendered),
+        Middleware(Visitors, settings, cookies, app.presence, partial(render, "login")),
         Middleware(GradioGate, ask.add_to(blocks)),
     ]
     blocks.queue(max_size=_MAX_EVENTS)

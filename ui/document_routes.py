@@ -30,6 +30,7 @@ from turns.workers import Workers
 from ui import documents
 from ui.calls.call import TABS_ARE_OFF
 from ui.downloads import UNLISTED, Download
+from ui.language import current_language, gettext, in_this_language, translate_all, translate_message
 from ui.refusals import explained
 from ui.rendering import ROOT
 from web.bodies import save_body
@@ -92,7 +93,7 @@ class DocumentRoutes:
         with ExitStack() as stack:
             path = stack.enter_context(self._uploads.scratch())
             with path.open("wb") as out:
-                work = partial(write, format, out, omissions)
+                work = in_this_language(partial(write, format, out, omissions))
                 title = await while_connected(request, self._workers.run_async("export", owner, work))
             name = (re.sub(r"\W+", " ", title).strip()[:60] or "conversation") + _ENDINGS[format]
             download = Download(path, name, stack.pop_all())
@@ -121,7 +122,7 @@ class DocumentRoutes:
                 self._archives.write(owner, ids, out, omissions, with_presets=not id)
             case "html":
                 playable = partial(self._playback.playable, owner)
-                documents.write_html(title if id else "Conversations", playable, branches, out, omissions)
+                documents.write_html(title if id else gettext("Conversations"), playable, branches, out, omissions)
             case "markdown":
                 markdown.write(branches, out, omissions)
             case _:
@@ -143,7 +144,8 @@ class DocumentRoutes:
         try:
             return HTMLResponse(documents.published(token, self._publishing.read(token)), 200, headers)
         except NotFound as error:
-            return HTMLResponse(f"<!doctype html><title>peekchat</title><p>{html.escape(str(error))}", 404, headers)
+            opening = f'<!doctype html><html lang="{current_language()}"><title>peekchat</title><p>'
+            return HTMLResponse(opening + html.escape(translate_message(str(error))), 404, headers)
 
 
 def _header_of(omissions: Omissions) -> str:
@@ -151,7 +153,7 @@ def _header_of(omissions: Omissions) -> str:
 
     A proxy may refuse a response whose headers are over 4 KB.
     """
-    lines, shown = omissions.lines, list[str]()
+    lines, shown = translate_all(omissions.lines), list[str]()
     for line in lines:
         while len(quote(line, " ")) > _MAX_HEADER:
             line = line[: len(line) * 3 // 4] + "…"
@@ -159,5 +161,6 @@ def _header_of(omissions: Omissions) -> str:
             break
         shown.append(line)
     if rest := len(lines) - len(shown):
-        shown.append(f"Something is also left out of {counted(rest, 'more conversation')}. Export one to see what.")
+        amount = counted(rest, "more conversation")
+        shown.append(translate_message(f"Something is also left out of {amount}. Export one to see what."))
     return quote("\n".join(shown), " ")

@@ -18,6 +18,7 @@ from messages.conversation import Conversation
 from messages.errors import BadInput, PeekError
 from messages.parts import Attachment, Media
 from messages.units import byte_size
+from ui.language import gettext, translate_all
 from ui.rendering import generate
 
 POLICY = "default-src 'none'; img-src 'self' data:; media-src 'self' data:; style-src 'unsafe-inline'; base-uri 'none'"
@@ -41,7 +42,8 @@ class _Figure:
     @property
     def remarks(self) -> str:
         uncropped = "but it plays uncropped" if self.recording and self.part.view.crop else ""
-        return ", ".join(filter(None, [choice_of(self.part), uncropped, self.lack]))
+        remarks = [*choice_of(self.part).split(", "), uncropped, self.lack]
+        return gettext(", ").join(translate_all(filter(None, remarks)))
 
     @property
     def range(self) -> str:

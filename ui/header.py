@@ -2,18 +2,20 @@
 
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import anyio
 import gradio as gr
 
+from backends.local.library.recommended import RECOMMENDED
 from messages.errors import PeekError
 from messages.units import short_name
 from settings.server import ServerSettings
 from turns.catalogue import Catalogue
 from turns.loaded_models import LoadedModels, ModelStatus
 from turns.redaction import redact
+from ui.language import translate_message
 
 _POLL_SECONDS = 0.25
 
@@ -72,10 +74,15 @@ class Header:
     def _state(self, status: ModelStatus, refusal: str) -> dict[str, Any]:
         """Returns what header.js shows."""
         backend, reason = self.catalogue.opened(status.loaded), self.catalogue.default_reason
+        is_default = reason and status.loaded == self.catalogue.first
         return asdict(status) | {
             "name": short_name(status.loaded),
-            "error": refusal or status.error,
-            "why": redact(reason, self.settings) if reason and status.loaded == self.catalogue.first else "",
+            "runs_on": translate_message(status.runs_on),
+            "loading": status.loading
+            and asdict(replace(status.loading, label=translate_message(status.loading.label))),
+            "error": translate_message(refusal or status.error),
+            "why": translate_message(redact(reason, self.settings)) if is_default else "",
+            "english_only": status.loaded in RECOMMENDED and RECOMMENDED[status.loaded].english_only,
             "able": asdict(backend.capabilities) if backend else None,
             "offered": self.catalogue.offered,
             "downloading": self.settings.is_private and bool(self.models.downloads.progress),

@@ -3,6 +3,7 @@
 import mimetypes
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,8 @@ from turns.catalogue import Catalogue
 from turns.loaded_models import LoadedModels
 from ui import settings_panel, transcript, welcome
 from ui.header import Header
-from ui.panels import STATIC, panel
+from ui.language.choice import each_in, language_of
+from ui.panels import STATIC, Panels
 from ui.rendering import ROOT, render
 from web.visitors import owner_of
 
@@ -50,20 +52,22 @@ def appearance() -> dict[str, Any]:
     return {"theme": theme, "head": render("head"), "favicon_path": str(STATIC / "icon.svg"), **footer}
 
 
-def build(settings: ServerSettings, demo: Demo, catalogue: Catalogue, models: LoadedModels, branches: Branches) -> Any:
+def build(
+    panels: Panels, settings: ServerSettings, demo: Demo, catalogue: Catalogue, models: LoadedModels, branches: Branches
+) -> Any:
     """Returns the Gradio Blocks: the panels, and the events that stream to them."""
     with gr.Blocks(title=settings.page_name, analytics_enabled=False, fill_width=True) as page:
         with gr.Row(elem_id="shell"):
-            panel("history", page_name=settings.page_name)
+            panels.add("history", page_name=settings.page_name)
             with gr.Column(elem_id="main"):
-                top = panel("header", "watch", "pick", "here", has_tabs=not settings.chat_only)
-                middle = panel("transcript", "follow", demo=demo, cards=welcome.cards(demo))
-                panel("composer", page_name=settings.page_name)
+                top = panels.add("header", "watch", "pick", "here", has_tabs=not settings.chat_only)
+                middle = panels.add("transcript", "follow", demo=demo, cards=partial(welcome.cards, demo))
+                panels.add("composer", page_name=settings.page_name)
                 if not settings.chat_only:
-                    panel("batch")
-                    panel("live")
-            panel("settings", **settings_panel.template_values(settings))
-        panel("dialogs")
+                    panels.add("batch")
+                    panels.add("live")
+            panels.add("settings", **settings_panel.template_values(settings))
+        panels.add("dialogs")
         header = Header(settings, catalogue, models)
         following: dict[str, object] = {}
 
@@ -79,7 +83,8 @@ def build(settings: ServerSettings, demo: Demo, catalogue: Catalogue, models: Lo
             following[tab] = mine
             try:
                 with suppress(NotFound):  # it has been deleted, which the page learns when it opens it again
-                    async for update in transcript.follow(branches, owner(request), str(event.conversation)):
+                    updates = transcript.follow(branches, owner(request), str(event.conversation))
+                    async for update in each_in(language_of(request.request), updates):
                         if following.get(tab) is not mine:
                             return
                         if update:
@@ -95,11 +100,12 @@ def build(settings: ServerSettings, demo: Demo, catalogue: Catalogue, models: Lo
 
         async def watch(request: gr.Request, event: gr.EventData) -> AsyncIterator[Any]:
             owner(request)
-            async for update in header.watch(str(event.model), getattr(event, "engine", None)):
+            updates = header.watch(str(event.model), getattr(event, "engine", None))
+            async for update in each_in(language_of(request.request), updates):
                 yield update
 
-        async def pick(event: gr.EventData) -> AsyncIterator[Any]:
-            async for update in header.pick(str(event.model)):
+        async def pick(request: gr.Request, event: gr.EventData) -> AsyncIterator[Any]:
+            async for update in each_in(language_of(request.request), header.pick(str(event.model))):
                 yield update
 
         middle.follow(follow, None, middle, **_QUIETLY)

@@ -10,6 +10,7 @@ from starlette.responses import JSONResponse, Response
 from messages.errors import Busy, NoCookie, PeekError, first_line
 from settings.server import ServerSettings
 from turns.redaction import redact
+from ui.language import translate_message
 from web.errors import STATUS
 from web.visitors import known_owner
 
@@ -23,7 +24,7 @@ def explained(settings: ServerSettings, endpoint: Endpoint) -> Endpoint:
 
     async def guarded(request: Request) -> Response:
         def refusal(text: str, status: int, **more: object) -> JSONResponse:
-            told = redact(text, settings, known_owner(request.scope))
+            told = translate_message(redact(text, settings, known_owner(request.scope)))
             return JSONResponse({"error": told, **more}, status, {"cache-control": "no-store"})
 
         try:

@@ -21,6 +21,7 @@ from prompts.grounding import marks_as_json
 from prompts.schemas import nesting_depth
 from ui import markdown, reasons
 from ui.language import current_language, marked, translate_message
+from ui.language.choice import language_names
 
 ROOT = "gradio_api/peekchat"
 _MAX_INDENTED_DEPTH = 40
@@ -97,6 +98,7 @@ _templates.globals |= {
     "_": marked.html_gettext,
     "ngettext": marked.html_ngettext,
     "current_language": current_language,
+    "language_names": language_names,
     "media_url": media_url,
     "pixels_url": _pixels_url,
     "reasons": reasons,

@@ -1,5 +1,6 @@
 """The examples of the welcome page, and the routes that serve the operator's own."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from starlette.requests import Request
@@ -11,6 +12,9 @@ from chat.examples import Example
 from media.names import tidy_name
 from messages.errors import NotFound
 from settings.server import ServerSettings
+from ui.language import gettext, speaking
+from ui.language.choice import ENGLISH
+from ui.language.marked import PLACEHOLDER
 from ui.refusals import explained
 from ui.rendering import ROOT
 
@@ -29,27 +33,46 @@ class Card:
     parts: list[Part]
     prompt: str = ""
     """What is shown of the prompt."""
+    in_english: list[Part] | None = None
+    """What a model that knows only English gets in place of `parts`."""
 
 
-def _built_in(title: str, picture: str, *parts: str | tuple[str]) -> Card:
-    """Makes the card of one of peekchat's own examples. A part in a tuple is the name of a file."""
-    described = [
-        {"text": part} if isinstance(part, str) else {"file": part[0], "from": f"static/examples/{part[0]}"}
-        for part in parts
+def _parts(prompt: str, files: Sequence[str]) -> list[Part]:
+    """Returns a built-in example's message. Its files take the places of the prompt's placeholders, or else lead."""
+    described = [{"file": name, "from": f"static/examples/{name}"} for name in files]
+    texts = PLACEHOLDER.split(prompt)[::2]
+    if len(texts) == 1:
+        return [*described, {"text": prompt}]
+    parts = [{"text": texts[0]}]
+    for file, text in zip(described, texts[1:], strict=True):
+        parts += [file, {"text": text}]
+    return [part for part in parts if part.get("text") != ""]
+
+
+def _built_in() -> list[tuple[str, str, list[Part]]]:
+    """Returns the title, the picture and the message of each of peekchat's own examples."""
+    animal = _parts(gettext("What animal is this, and what colour are its eyes?"), ["cat.jpg"])
+    receipt = _parts(gettext("What is the total on this receipt?"), ["receipt.png"])
+    photos = _parts(gettext("Which shows a drink, {first} or {second}?"), ["coffee.jpg", "rocket.jpg"])
+    video = _parts(gettext("Describe this video in one sentence."), ["launch-pad.mp4"])
+    return [
+        (gettext("Name an animal"), "cat.jpg", animal),
+        (gettext("Read a receipt"), "receipt.png", receipt),
+        (gettext("Compare photos"), "coffee.jpg", photos),
+        (gettext("Describe a video"), "rocket.jpg", video),
     ]
-    return Card(title, f"{ROOT}/static/examples/{picture}", described)
-
-
-_BUILT_IN = [
-    _built_in("Name an animal", "cat.jpg", ("cat.jpg",), "What animal is this, and what colour are its eyes?"),
-    _built_in("Read a receipt", "receipt.png", ("receipt.png",), "What is the total on this receipt?"),
-    _built_in("Compare photos", "coffee.jpg", "Which shows a drink, ", ("coffee.jpg",), " or ", ("rocket.jpg",), "?"),
-    _built_in("Describe a video", "rocket.jpg", ("launch-pad.mp4",), "Describe this video in one sentence."),
-]
 
 
 def cards(demo: Demo) -> list[Card]:
-    return _BUILT_IN if demo.examples is None else list(map(_card, demo.examples))
+    """Returns the operator's examples, or else peekchat's own in the language in force."""
+    if demo.examples is not None:
+        return list(map(_card, demo.examples))
+    with speaking(ENGLISH):
+        in_english = [parts for _, _, parts in _built_in()]
+    return [
+        Card(title, f"{ROOT}/static/examples/{picture}", parts, in_english=english)
+        for (title, picture, parts), english in zip(_built_in(), in_english, strict=True)
+    ]
 
 
 def _card(example: Example) -> Card:

@@ -3,11 +3,10 @@
 Gradio's own covers only its routes, forgets everyone at a restart, and sets a cookie that a cross-site frame drops.
 """
 
-import html
 import logging
 import secrets
+from collections.abc import Callable
 from pathlib import Path
-from string import Template
 
 import anyio
 from itsdangerous import BadSignature
@@ -29,11 +28,13 @@ _MAX_WAITING = 16
 """Logins from unknown browsers that may wait in line, as passwords are hashed one at a time."""
 _CLIENT_ROUTE = "/login"
 """Where Gradio's clients post a `username` and a `password`."""
-_FORM = Template((Path(__file__).parents[1] / "ui/templates/login.html").read_text(encoding="utf-8"))
 _ABOUT_A_LINK = (
     "This link leads to a shared conversation on a peekchat that only its users may read. Log in to see it. "
     "If you have no login, ask the sender for one, or for the conversation exported as a web page."
 )
+
+Form = Callable[..., str]
+"""Renders the login page from its `name`, `problem`, `about` and `public_url`."""
 
 
 def _check_size(size: int) -> None:
@@ -48,9 +49,9 @@ class Login:
     only shows that this browser has known the password.
     """
 
-    def __init__(self, path: Path, settings: ServerSettings, cookies: Cookies) -> None:
+    def __init__(self, path: Path, settings: ServerSettings, cookies: Cookies, form: Form) -> None:
         self._path, self._public_url, self._cookies = path.expanduser(), settings.public_url, cookies
-        self._page_name = settings.page_name
+        self._page_name, self._render_form = settings.page_name, form
         self._users: dict[str, str] = {}
         self._stamp: object = None
         self._sessions = Sessions(settings.data_folder / "sessions")
@@ -168,8 +169,7 @@ class Login:
         if request.scope["path"] == _CLIENT_ROUTE:
             return JSONResponse({"error": problem}, status)
         about = _ABOUT_A_LINK if request.scope["path"] != "/" else ""
-        values = {"name": self._page_name, "problem": problem, "about": about, "public_url": self._public_url}
-        page = _FORM.substitute({name: html.escape(value) for name, value in values.items()})
+        page = self._render_form(name=self._page_name, problem=problem, about=about, public_url=self._public_url)
         headers = {"cache-control": "no-store"}
         if request.method == "GET" and self._cookies.browser_cookie not in request.cookies:
             headers["set-cookie"] = self._cookies.header(request, self._cookies.browser_cookie, secrets.token_hex(16))

@@ -16,7 +16,7 @@ from turns.presence import Presence
 from web.accounts import check_account
 from web.cookies import Cookies
 from web.keys import needs_key
-from web.login import Login
+from web.login import Form, Login
 
 COOKIE = "peekchat_visitor"
 _OWNER, _BY_ADDRESS = "peekchat.owner", "peekchat.owner_by_address"
@@ -58,9 +58,11 @@ class Visitors:
     It is plain ASGI, as Starlette's own middleware base would buffer streams.
     """
 
-    def __init__(self, app: ASGIApp, settings: ServerSettings, cookies: Cookies, presence: Presence) -> None:
+    def __init__(
+        self, app: ASGIApp, settings: ServerSettings, cookies: Cookies, presence: Presence, form: Form
+    ) -> None:
         self._app, self._settings, self._cookies, self._presence = app, settings, cookies, presence
-        self._login = Login(settings.auth_file, settings, cookies) if settings.auth_file else None
+        self._login = Login(settings.auth_file, settings, cookies, form) if settings.auth_file else None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Notes the request's owner for `owner_of`, or asks for a login. The page itself gets the visitor's cookie."""

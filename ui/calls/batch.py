@@ -16,8 +16,9 @@ from settings.server import ServerSettings
 from turns.request import Caller
 from ui.calls.call import Body, Call
 from ui.calls.forms import Forms, WithSettings
+from ui.language import translate_all, translate_message
 
-_SHOWN_FIELDS = ("text", "json", "error", "notices")
+_SHOWN_FIELDS = ("text", "json")
 
 
 class TableBody(Body):
@@ -86,7 +87,7 @@ class BatchCalls:
             "json_schema": table.last_run.json_schema,
             "running": table.running,
             "seconds_left": table.seconds_left,
-            "error": table.error,
+            "error": translate_message(table.error),
         }
 
     def fill(self, owner: str, body: FillBody) -> None:
@@ -119,11 +120,15 @@ def _described(row: Row, run: Run) -> dict[str, Any]:
 
 def _described_cell(cell: Cell, run: Run) -> dict[str, Any]:
     record, score = cell.record, marked(cell, run).score
+    worded = {
+        "error": record["error"] and translate_message(record["error"]),
+        "notices": translate_all(record["notices"]),
+    }
     has_result = (cell.answer and cell.state != "waiting") or (cell.row.label and cell.state == "not uploaded")
     return {
         "state": cell.state,
         "model": cell.answer.model if cell.answer and cell.state != "waiting" else "",
-        "result": {name: record[name] for name in _SHOWN_FIELDS} if has_result else None,
+        "result": {name: record[name] for name in _SHOWN_FIELDS} | worded if has_result else None,
         "score": score and score.value,
         "wrong_fields": [name for name, value in score.fields.items() if value < 1] if score else [],
     }

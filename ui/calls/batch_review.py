@@ -12,6 +12,7 @@ from ui.calls.batch import RowBody
 from ui.calls.call import Body, Call
 from ui.calls.forms import Forms, WithSettings
 from ui.calls.opened import Opened, Opener
+from ui.language import translate_all
 
 
 class LabelsBody(WithSettings):
@@ -65,7 +66,7 @@ class ReviewCalls:
         """Returns each model's score and speed, and a sentence on each comparison."""
         report = self._review.report(owner)
         models = [asdict(model) | {"name": report.names[model.model]} for model in report.models]
-        return {"models": models, "verdicts": list(map(report.verdict, report.comparisons))}
+        return {"models": models, "verdicts": translate_all(map(report.verdict, report.comparisons))}
 
     def open(self, owner: str, body: AnswerBody) -> Opened:
         """Makes a new conversation of a row's question and one model's answer."""

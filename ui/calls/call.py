@@ -18,6 +18,7 @@ from starlette.routing import Route
 from messages.errors import NotFound
 from settings.server import ServerSettings
 from turns.workers import Kind, Workers
+from ui.language import in_this_language
 from ui.refusals import explained
 from ui.rendering import ROOT
 from web.bodies import read_body
@@ -68,7 +69,7 @@ def routes(settings: ServerSettings, workers: Workers, calls: Sequence[Call[Any]
     async def answer(call: Call[Any], request: Request) -> Response:
         owner = owner_of(request.scope)
         body = call.body.model_validate_json(await read_body(request, _MAX_BYTES, _TOO_LARGE))
-        work = partial(call.handler, owner, body)
+        work = in_this_language(partial(call.handler, owner, body))
         if call.slow:
             result = await while_connected(request, workers.run_async(call.slow, owner, work))
         else:

@@ -9,6 +9,7 @@ from messages.errors import BadInput
 from ui.calls.call import Body, Call
 from ui.calls.forms import Forms, TurnBody
 from ui.calls.opened import Opened, Opener, WithKnown
+from ui.language import translate_message
 
 
 class LookBody(TurnBody):
@@ -59,8 +60,8 @@ class LiveCalls:
         return {
             "text": reply.text,
             "status": reply.status,
-            "error": reply.error,
-            "progress": progress,
+            "error": translate_message(reply.error),
+            "progress": translate_message(progress),
             "lifetime": LIFETIME_SECONDS,
         }
 

@@ -1,12 +1,13 @@
 """The calls of the presets dialog."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from chat.presets import Presets
-from prompts.presets import named
+from prompts.presets import Preset, named
 from ui.calls.call import Body, Call
 from ui.calls.forms import Forms, WithSettings
+from ui.language import translate_message
 
 
 class SaveBody(WithSettings):
@@ -20,6 +21,10 @@ class SaveBody(WithSettings):
 
 class DeleteBody(Body):
     name: str
+
+
+def _translated(built_in: Preset) -> Preset:
+    return replace(built_in, title=translate_message(built_in.title), prompt=translate_message(built_in.prompt))
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +43,7 @@ class PresetCalls:
         ]
 
     def offered(self, owner: str, body: Body) -> list[dict[str, Any]]:
-        return list(map(asdict, self._presets.offered(owner)))
+        return [asdict(_translated(preset) if preset.title else preset) for preset in self._presets.offered(owner)]
 
     def save(self, owner: str, body: SaveBody) -> str | None:
         """Saves the preset and returns None, or returns the name of the one that it would replace."""

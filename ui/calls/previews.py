@@ -11,6 +11,7 @@ from turns.workers import Workers
 from ui import confidence
 from ui.calls.call import Body, Call, InConversation
 from ui.calls.forms import DraftBody, Forms
+from ui.language import translate_all, translate_message
 from ui.rendering import render
 
 
@@ -85,7 +86,14 @@ class PreviewCalls:
         gauge = self._previews.gauge(turn_settings, self._forms.draft(owner, body), body.message, body.leaf)
         if gauge is None:
             return None
-        chips = [{"tokens": seen.tokens, "summary": seen.summary, "warnings": seen.warnings} for seen in gauge.seen]
+        chips = [
+            {
+                "tokens": seen.tokens,
+                "summary": translate_message(seen.summary),
+                "warnings": translate_all(seen.warnings),
+            }
+            for seen in gauge.seen
+        ]
         unindexed = [{"file": part.attachment.public, "view": asdict(part.view)} for part in gauge.unindexed]
         return asdict(replace(gauge, seen=(), unindexed=())) | {"seen": chips, "unindexed": unindexed}
 
@@ -100,8 +108,9 @@ class PreviewCalls:
     def index(self, owner: str, body: DraftBody) -> list[str]:
         """Indexes the body's files, for as long as the page waits. Returns any notices."""
         model, files = self._forms.model(body), self._forms.draft(owner, body).media
-        return [notice for part in files for notice in self._previews.index(owner, model, part)]
+        return translate_all(notice for part in files for notice in self._previews.index(owner, model, part))
 
     def progress(self, owner: str, body: Body) -> dict[str, Any]:
         """Returns how far the slow work that the visitor is waiting for has come, by its kind."""
-        return {kind: asdict(progress) for kind, progress in self._workers.progress(owner).items()}
+        found = self._workers.progress(owner).items()
+        return {kind: {"label": translate_message(one.label), "fraction": one.fraction} for kind, one in found}

@@ -1,7 +1,6 @@
 """The calls of the dialog that transcribes or summarises all of a file."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from pydantic import Field
@@ -15,6 +14,7 @@ from turns.redaction import redact
 from turns.request import Caller
 from ui.calls.call import Body, Call
 from ui.calls.forms import Forms, WithSettings
+from ui.language import translate_message
 
 
 class JobBody(Body):
@@ -61,7 +61,10 @@ class WholeFileCalls:
 
     def _described(self, owner: str, run: Run) -> dict[str, Any]:
         """Returns a run as whole_file.js takes it."""
-        worded = partial(redact, settings=self._settings, reader=owner)
+
+        def worded(text: str) -> str:
+            return translate_message(redact(text, self._settings, owner))
+
         is_running = run.is_running  # read first, so that a run that has ended is sent with its result
         stage, result = run.stage, run.result
         problems = [run.error, *(result.problems if result else ())]

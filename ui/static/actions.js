@@ -8,6 +8,7 @@ import { edit } from "./editor.js";
 import { focusView, rescueFocus } from "./focus.js";
 import { t } from "./language.js";
 import { attachLink } from "./links.js";
+import { openModelMenu } from "./model_menu.js";
 import { correct, rate, takeBack } from "./rating.js";
 import { readAloud } from "./read_aloud.js";
 import { choose, lowerDetail, overrule, questionBefore, raiseDetail, transcribe } from "./remedies.js";
@@ -111,6 +112,7 @@ export const actions = {
   overrule,
   choose,
   transcribe,
+  models: openModelMenu,
   "read-aloud": readAloud,
   "attach-link": attachLink,
   "lower-detail": lowerDetail,

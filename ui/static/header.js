@@ -2,6 +2,7 @@
 
 import { focusView, mountFocus, rescueFocus } from "./focus.js";
 import { t } from "./language.js";
+import { mountLanguageChoice } from "./language_choice.js";
 import { openModelMenu } from "./model_menu.js";
 import { modelInForce, mountPlaces } from "./places.js";
 import { show } from "./server.js";
@@ -145,6 +146,7 @@ export function mount({ element, trigger, onValue }) {
       await show("open", { conversation: null, chosen: true });
     });
   mountDrawers();
+  mountLanguageChoice(document.querySelector("#language"), () => toggleDrawer("settings"));
   mountTabs([...element.querySelectorAll("#tabs button")]);
   on("opened", ({ drafts }) => {
     const hasArrived = Boolean(drafts);

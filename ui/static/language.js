@@ -1,7 +1,7 @@
 // The page's text in the user's language. docs/languages.md says how to mark it.
 
-/** What ui/language/ writes into a page that is not in English. `plurals` names the plural forms, in their order. */
-const { tag = "en", forms = {}, plurals = [] } = window.peekchatLanguage ?? {};
+/** What ui/language/ writes into a page that is not in English. `plurals` numbers each category's form. */
+const { tag = "en", forms = {}, plurals = {} } = window.peekchatLanguage ?? {};
 
 /** The BCP 47 tag of the language in force. */
 export const language = tag;
@@ -25,6 +25,6 @@ export function t(english, values = {}) {
 /** Translates a text that depends on a number, which is its {count}. */
 export function tn(one, many, count, values = {}) {
   const english = count === 1 ? one : many;
-  const translated = translations.get(one)?.at(plurals.indexOf(pluralRules.select(count)));
+  const translated = translations.get(one)?.at(plurals[pluralRules.select(count)] ?? -1);
   return fill(translated ?? english, { count: count.toLocaleString(language), ...values });
 }

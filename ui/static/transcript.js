@@ -3,7 +3,7 @@
 import { actions } from "./actions.js";
 import { mountBranches } from "./branches.js";
 import { mountConfidence } from "./confidence.js";
-import { t } from "./language.js";
+import { language, t } from "./language.js";
 import { morph, parse, typeset } from "./morph.js";
 import { withProgress } from "./progress.js";
 import { plainText } from "./reply_text.js";
@@ -85,7 +85,7 @@ function onClick({ target }) {
   const button = target.closest("[data-act]");
   if (button) attempt(() => actions[button.dataset.act](button, button.closest(".message")));
   const example = target.closest("[data-example]");
-  if (example) emit("example", JSON.parse(example.dataset.example));
+  if (example) emit("example", JSON.parse(example.dataset[state.model?.english_only ? "inEnglish" : "example"]));
 }
 
 /** Says how the making of a playback copy is going, from when Play is pressed until the player has an answer. */
@@ -107,6 +107,8 @@ export function mount({ element, trigger, onValue }) {
   let ticket = 0;
   let growing = new GrowingReply();
   let heardAt = 0;
+  /** The id of the reply that is being followed. A comparison that fails does not stay the last on its branch. */
+  let followed = "";
   /** The id of the last reply whose plan has been fetched, for the captions of its question's files. */
   let plannedReply = null;
 
@@ -138,6 +140,7 @@ export function mount({ element, trigger, onValue }) {
   /** Asks for the running reply's updates. The first one brings all that has been written so far. */
   function follow() {
     ticket += 1;
+    followed = state.leaf;
     growing = new GrowingReply();
     heardAt = Date.now();
     if (state.running) trigger("follow", { conversation: state.conversation, ticket });
@@ -167,8 +170,9 @@ export function mount({ element, trigger, onValue }) {
     heardAt = Date.now();
     if (update.done) {
       ticket += 1;
+      const ended = followed;
       await refreshOrComplain();
-      emit("spoken", endingOf(shown.get(state.leaf)?.node));
+      emit("spoken", endingOf(shown.get(ended)?.node));
     } else if (shown.has(update.id)) {
       applyUpdate(update);
     }
@@ -192,6 +196,9 @@ export function mount({ element, trigger, onValue }) {
       node?.scrollIntoView({ block: "center" });
       node?.classList.add("revealed");
     });
+  });
+  on("model", ({ english_only: isEnglishOnly }) => {
+    find("#english-only").hidden = !isEnglishOnly || language === "en";
   });
   on("spoken", (text) => {
     find("#spoken").replaceChildren(create("span", {}, text)); // a new node, so that the same words are said again

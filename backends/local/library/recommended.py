@@ -18,6 +18,7 @@ class Recommended:
     """In billions."""
     download_gb: float
     gated: bool = False
+    english_only: bool = False
 
 
 _TEXT = Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")
