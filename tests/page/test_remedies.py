@@ -18,6 +18,8 @@ def test_each_notices_button_does_what_it_says(tab, script, book, tmp_path):
     tab.button("Choose pages").click()
     pages = tab("#editor [name=pages]")
     expect(pages).to_be_focused()
+    expect(tab("#editor .places")).to_be_in_viewport()
+    expect(tab("#editor .cropper")).to_be_hidden()
     assert "87" in pages.input_value()
     script.reply("From those.")
     type_into(pages, "3-4\n")

@@ -131,12 +131,16 @@ function writeField(name, text) {
 export function edit(request) {
   current = request;
   const { file, view, verb } = request;
+  const isAboutParts = ["pages", "times", "start"].includes(request.field) && !view.crop;
+  const hasRegion = Boolean(file.width) && !file.is_office && !isAboutParts;
   find("h2").textContent = file.name;
   find("[data-apply]").textContent = verb;
   find(".preview").replaceChildren();
   find(".cropper img").removeAttribute("src");
   for (const node of dialog.querySelectorAll("[data-for]")) node.hidden = !node.dataset.for.includes(file.kind);
-  for (const node of dialog.querySelectorAll("[data-region]")) node.hidden = file.is_office || !file.width;
+  for (const node of dialog.querySelectorAll("[data-region]")) node.hidden = !hasRegion;
+  // On a phone, the page's picture would push the pages out of sight.
+  if (request.field === "pages" && !hasRegion) find(".cropper").parentNode.hidden = true;
   find("[data-unit]").textContent = UNITS[file.unit];
   for (const name of ["detail", "pages", "frames", "fps", "soundtrack"]) form[name].value = view[name] ?? "";
   const [, even, scenes] = form.sampling.options;
