@@ -39,7 +39,7 @@ def test_each_language_has_every_text_and_no_other(language, english):
     file = read_file(language)
     assert entries(file) == english
     assert [one.id for one in file if one.id and (one.fuzzy or not all(as_tuple(one.string)))] == []
-    assert "Model-translated" in file.header_comment
+    assert language not in TRANSLATED or "Model-translated" in file.header_comment
     assert set(TRANSLATED) <= set(LANGUAGES)
 
 
@@ -121,7 +121,7 @@ def test_no_message_is_taken_for_another(language):
             "zh-Hans",
             "Dr. No. 2.mp4 does not fit whole, so the question chose the frame at 3:25, "
             "with 2 more that are evenly spaced.",
-            "Dr. No. 2.mp4 无法完整放入，因此根据问题选取了：位于 3:25 的帧，另加均匀间隔的 2 帧。",
+            "Dr. No. 2.mp4 无法完整放入，因此根据问题选取了：位于 3:25 的帧，以及均匀间隔的另外 2 处。",
         ),
         ("ja", "Reading: 3 of 1,200 pages · about 2 minutes left", "読み取り中：3 / 1,200 ページ · 残り約 2 分"),
         ("es", "Downloading x: 1.5 GB of 12.0 GB (12%)", "Descargando x: 1,5 GB de 12,0 GB (12%)"),

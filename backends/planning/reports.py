@@ -11,11 +11,14 @@ _MAX_LISTED = 8
 def of_text(part: Media, picks: Sequence[Pick]) -> str:
     """Returns the notice about the pages or passages that were picked."""
     file = part.attachment
-    unit, numbers = file.unit, {pick.page for pick in picks}
     if file.kind == "text":
         return _notice(part, counted(len(picks), "passage"))
-    pages = f"{unit}{'s' if len(numbers) > 1 else ''} {number_ranges(numbers)}"
-    return _notice(part, f"parts of {pages}" if any(pick.what == "passage" for pick in picks) else pages)
+    aimed = [pick for pick in picks if pick.why != "spread"] or picks
+    numbers = {pick.page for pick in aimed}
+    spread = len({pick.page for pick in picks} - numbers)
+    pages = f"{file.unit}{'s' if len(numbers) > 1 else ''} {number_ranges(numbers)}"
+    what = f"parts of {pages}" if any(pick.what == "passage" for pick in aimed) else pages
+    return _notice(part, what, spread)
 
 
 def of_frames(part: Media, picks: Sequence[Pick]) -> str:
@@ -25,7 +28,7 @@ def of_frames(part: Media, picks: Sequence[Pick]) -> str:
     listed = f"the frame{'s' if len(aimed) > 1 else ''} at {', '.join(map(clock, aimed))}"
     if not aimed or len(aimed) > _MAX_LISTED:
         return _notice(part, counted(len(picks), "frame"))
-    return _notice(part, listed, f", with {spread} more that are evenly spaced" if spread else "")
+    return _notice(part, listed, spread)
 
 
 def of_sound(part: Media, spans: Sequence[tuple[float, float]]) -> str:
@@ -35,8 +38,10 @@ def of_sound(part: Media, spans: Sequence[tuple[float, float]]) -> str:
     return _notice(part, "the sound " + ", ".join(f"from {clock(start)} to {clock(end)}" for start, end in spans))
 
 
-def _notice(part: Media, what: str, more: str = "") -> str:
+def _notice(part: Media, what: str, spread: int = 0) -> str:
+    """`spread` counts the picks that only cover the file evenly."""
     name = part.attachment.name
+    more = f", with {spread:,} more that are evenly spaced" if spread else ""
     if part.is_addition:
         return f"For this question, the model also gets {what} of {name}{more}."
     return f"{name} does not fit whole, so the question chose {what}{more}."

@@ -1,3 +1,5 @@
+import re
+
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -15,6 +17,7 @@ def test_each_notices_button_does_what_it_says(tab, script, book, tmp_path):
 
     script.reply("Seven.")
     tab.ask(book, "How many inspections did the ferry have?")
+    expect(tab(".reply .notice")).to_contain_text(re.compile(r"chose page 87, with \d+ more that are evenly spaced"))
     tab.button("Choose pages").click()
     pages = tab("#editor [name=pages]")
     expect(pages).to_be_focused()

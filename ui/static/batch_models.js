@@ -12,7 +12,7 @@ export class OtherModels {
   #list;
   #add;
   #models = [];
-  #first = create("li", { className: "first", title: t("The model in the settings") });
+  #first = create("li", { className: "first", title: t("The model at the top") });
 
   /** `list` shows them, and the button `add` opens the dialog that chooses one more. */
   constructor(list, add) {
