@@ -30,6 +30,7 @@ def compare(tab, script):
     script.reply("Yes.")
     tab.ask("A pet")
     tab.button("Compare with another model or other settings").click()
+    expect(tab("#compare")).to_be_visible()
     tab("#compare [name=model]").press("End")  # "Another…", which shows the box for its name
 
 
@@ -43,6 +44,7 @@ def rating(tab, script):
 def batch_model(tab, script):
     tab.button("Batch").click()
     tab.button("Add a model").click()
+    expect(tab("#batch-model")).to_be_visible()
     tab("#batch-model [name=model]").press("End")
 
 

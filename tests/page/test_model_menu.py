@@ -77,6 +77,19 @@ def test_a_model_is_found_downloaded_used_remembered_and_deleted(visit, web, tin
     expect(tab.reply.locator(".figures")).to_contain_text("qwen2_vl")
 
 
+def test_a_comparison_offers_the_downloaded_models(visit, web, tiny):
+    hub.publish(web, "owner/model", tiny("smolvlm"))
+    tab = visit()
+    tab("#model-menu").click()
+    type_into(tab("#models [type=search]"), "model\n")
+    tab.button("Download model").click()
+    expect(tab.button("Use model")).to_be_focused()
+    tab.page.keyboard.press("Escape")
+    tab.ask("Hi")
+    tab.reply.locator("[data-act=compare]").click()
+    expect(tab("#compare [name=model]")).to_have_value("owner/model")
+
+
 def test_a_visitor_has_only_the_operators_models_and_can_change_none(browser, scripted, web, monkeypatch, tmp_path):
     hub.point_at(web, monkeypatch, tmp_path)
     address, app, _ = scripted(port=(port := free_port()), public_url=f"http://127.0.0.1:{port}")

@@ -46,10 +46,10 @@ export class OtherModels {
     return create("li", { title: model }, create("span", {}, t("and {model}", { model: shortName(model) })), remove);
   }
 
-  #choose() {
+  async #choose() {
     const dialog = document.querySelector("#batch-model");
     const form = dialog.querySelector("form");
-    offerModels(form, [firstModel(), ...this.#models].filter(Boolean));
+    await offerModels(form, [firstModel(), ...this.#models].filter(Boolean));
     form.onsubmit = (event) => {
       event.preventDefault();
       const chosen = form.elements.model.value || form.elements.other.value.trim();

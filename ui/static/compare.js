@@ -2,7 +2,7 @@
 
 import { focusView } from "./focus.js";
 import { t } from "./language.js";
-import { show } from "./server.js";
+import { call, show } from "./server.js";
 import { settings } from "./settings.js";
 import { create, guarded, state } from "./state.js";
 
@@ -12,11 +12,12 @@ const COMPARABLE = ["detail", "temperature", "thinking", "system"];
 /** The reply for which the form has been changed and not sent. Opening it again for that one leaves it as it is. */
 let unsentFor = null;
 
-/** Fills a form's list of models, and chooses one that is not among those `inUse`, if there is one. */
-export function offerModels(form, inUse) {
+/** Lists in a form the models that need no download, and chooses one that is not among those `inUse`, if any. */
+export async function offerModels(form, inUse) {
+  const { ready } = await call("models").catch(() => ({ ready: [] })); // sending the form says what is wrong
   const select = form.elements.model;
   const offered = state.model?.offered ?? [];
-  const names = state.hosted ? offered : [...new Set([...inUse, ...offered])];
+  const names = state.hosted ? offered : [...new Set([...inUse, ...offered, ...ready])];
   select.replaceChildren(...names.map((name) => create("option", { value: name }, name)));
   if (!state.hosted) select.append(create("option", { value: "" }, t("Another…")));
   select.value = names.find((name) => !inUse.includes(name)) ?? inUse[0];
@@ -27,13 +28,13 @@ export function offerModels(form, inUse) {
 }
 
 /** Opens the dialog for a reply's element. */
-export function compare(message) {
+export async function compare(message) {
   const dialog = document.querySelector("#compare");
   const form = dialog.querySelector("form");
   const fields = form.elements;
 
   if (unsentFor !== message.dataset.id) {
-    offerModels(form, [message.dataset.model]);
+    await offerModels(form, [message.dataset.model]);
     for (const name of COMPARABLE) fields[name].value = settings()[name] ?? false;
   }
   form.oninput = () => {
