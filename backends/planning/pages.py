@@ -12,6 +12,9 @@ from media.page_words import PageWords
 from media.views import page_numbers
 from messages.parts import Attachment, Media, Pick
 
+_CHOSEN_SHARE = 0.75
+"""How much of the context chosen pages may take at full detail. The rest is for the question and the reply."""
+
 
 @dataclass(frozen=True, slots=True)
 class Page:
@@ -41,7 +44,6 @@ def choose_pages(spec: InputSpec, part: Media, sizing: Sizing, budget: int, max_
     if len(numbers) > 1:
         sizing = replace(sizing, packing="several")
     is_chosen = part.view.pages.strip() and len(numbers) <= max_pictures
-    tokens = float("inf") if is_chosen else budget
     words_of = cache(partial(_words, part))
 
     def pages(*, small: bool) -> Iterator[Page]:
@@ -51,10 +53,15 @@ def choose_pages(spec: InputSpec, part: Media, sizing: Sizing, budget: int, max_
             page_sizing = replace(sizing, detail="low") if small and words.is_complete else sizing
             yield _page(spec, part, number, words, page_sizing, budget)
 
-    kept = _fit(spec, file, pages(small=False), tokens, max_pictures)
-    if len(kept) < len(numbers) and sizing.detail == "auto" and not spec.capabilities.ocr:
+    may_shrink = sizing.detail == "auto" and not spec.capabilities.ocr
+    if is_chosen:
+        room = spec.capabilities.context * _CHOSEN_SHARE
+        are_too_many = may_shrink and len(_fit(spec, file, pages(small=False), room, max_pictures)) < len(numbers)
+        return _fit(spec, file, pages(small=are_too_many), float("inf"), max_pictures)
+    kept = _fit(spec, file, pages(small=False), budget, max_pictures)
+    if len(kept) < len(numbers) and may_shrink:
         # Where the text layer carries the words, more pages are worth more than sharper ones.
-        kept = max(kept, _fit(spec, file, pages(small=True), tokens, max_pictures), key=len)
+        kept = max(kept, _fit(spec, file, pages(small=True), budget, max_pictures), key=len)
     return kept
 
 

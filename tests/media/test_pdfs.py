@@ -211,3 +211,15 @@ def test_text_in_a_layer_that_is_off_is_left_out(tmp_path):
     )
     path = write_page(tmp_path / "layers.pdf", content, layers={"old": False, "new": True, "scan": True})
     assert text_of(path) == "Total\n500 EUR\nPaid"
+
+
+def test_chosen_pages_are_sharp_unless_they_would_fill_the_context(book):
+    def seen(pages, context, detail="auto"):
+        message = user(media(book, pages=pages, detail=detail))
+        return Planner(Tiling("model", context), Budget(100, 100)).seen(message)[0]
+
+    sharp = seen("1-10", 10**6)
+    assert seen("1-10", 2 * sharp.tokens).tokens == sharp.tokens
+    tight = seen("1-10", sharp.tokens)
+    assert (len(tight.shots), tight.tokens) == (10, seen("1-10", 10**6, "low").tokens)
+    assert tight.tokens < sharp.tokens <= seen("1-10", sharp.tokens, "high").tokens
