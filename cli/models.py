@@ -37,7 +37,9 @@ class Action(StrEnum):
 def models(
     settings: ServerSettings,
     action: Annotated[Action, Argument(help="`use` downloads a model and makes it the default.")] = Action.LIST,
-    name: Annotated[str, Argument(help="A Hub id or a folder, or the words to search for.", show_default=False)] = "",
+    name: Annotated[
+        str, Argument(help="A listed name, Hub id or folder; or what to search for.", show_default=False)
+    ] = "",
     as_json: Annotated[bool, Option("--json", help="Print the list as JSON.")] = False,
     yes: Annotated[bool, Option("--yes", "-y", help="Delete without asking.")] = False,
 ) -> None:
@@ -51,7 +53,12 @@ def models(
     loaded = LoadedModels(settings, catalogue, Workers())
     library = Library(settings, catalogue, loaded, is_open=True)
     notes = Console(stderr=True, highlight=False, soft_wrap=True)
+    known = library.entry_named(name) if name and action is not Action.SEARCH else None
+    name = known.model if known else name
+    if known and known.role != "chat" and action is not Action.DELETE:
+        raise BadInput(f"{name} is a helper, not a model to chat with. It is downloaded when it is needed.")
     if action is Action.DELETE:
+        library.check_deletable(name)
         if not yes:
             typer.confirm(f"Delete {name} from the disk?", abort=True, err=True)
         notes.print(Text(f"Deleted {name}, which took {byte_size(library.delete(name))}."))

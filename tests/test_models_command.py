@@ -77,9 +77,13 @@ def test_a_model_is_downloaded_made_the_default_and_deleted_and_a_fork_stays(pee
     assert (first(), first(model="given")) == ("owner/model", "given")
     web.routes.clear()
     assert sorted(here(listed())) == ["fork/model", "owner/model"]
+    assert "could be fork/model or owner/model" in peekchat("models", "use", "model")[2]
     assert here(listed("delete", "owner/model", "--yes")) == ["fork/model"]
     assert [path.name for path in (tmp_path / "cache").glob("models--*")] == ["models--fork--model"]
     assert first() == CPU_MODEL
+    assert here(listed("delete", "model", "--yes")) == []  # by the name that the page shows
+    status, _, error = peekchat("models", "delete", "model")
+    assert (status, "not among" in error, "from the disk?" in error) == (2, True, False)
 
 
 def test_a_folder_is_remembered_from_anywhere_and_never_deleted(peekchat, listed, tiny, tmp_path, monkeypatch):
@@ -108,6 +112,7 @@ def test_another_programs_models_are_left_alone_and_a_half_download_is_not_whole
     (tmp_path / "cache/models--owner--half/blobs/a.incomplete").write_bytes(bytes(5000))
     extra = {name: entry for name, entry in listed().items() if name not in RECOMMENDED}
     assert {name: entry["role"] for name, entry in extra.items()} == {"owner/half": "chat", "owner/whisper": "speech"}
+    assert "is a helper" in peekchat("models", "use", "whisper")[2]
     assert (here(extra), extra["owner/half"]["disk_bytes"] > 5000) == ([], True)
     assert [peekchat("models", "delete", name, "--yes")[0] for name in configs] == [2, 2, 0, 0]
     assert len(list((tmp_path / "cache").glob("models--*"))) == 2

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 from backends.local.library.recommended import RECOMMENDED, Input
 from messages.errors import BadInput, ModelError, NotFound
 from messages.events import Progress
+from messages.units import short_name
 from settings.server import ServerSettings
 from turns.catalogue import Catalogue, local_settings
 from turns.last_choice import is_folder
@@ -82,6 +83,14 @@ class Library:
         names = [*RECOMMENDED, *offered, *chosen, *downloads.progress, *downloads.failures]
         return self._completed(map(_described, dict.fromkeys(names)), with_stored=True)
 
+    def entry_named(self, name: str) -> Entry | None:
+        """Returns the one listed model that a name means: its whole name, or the short one that the page shows."""
+        entries = [] if is_folder(name) else self.entries()
+        found = [entry for entry in entries if name in (entry.model, short_name(entry.model))]
+        if len(found) > 1:
+            raise BadInput(f"{name} could be {' or '.join(entry.model for entry in found)}. Give the whole name.")
+        return found[0] if found else None
+
     def search(self, text: str) -> list[Entry]:
         """Returns the folder or the Hub id that a text is, or else what the Hub finds for it. No path is sent there."""
         from backends.local.library.search import search
@@ -121,8 +130,8 @@ class Library:
         self._check_open()
         self._models.downloads.cancel(name)
 
-    def delete(self, name: str) -> int:
-        """Deletes a downloaded model, after unloading it. Returns the bytes that it took."""
+    def check_deletable(self, name: str) -> int:
+        """Raises unless a model can be deleted now. Returns the bytes that it takes."""
         from backends.local.library import stored
 
         self._check_open()
@@ -132,9 +141,16 @@ class Library:
             raise NotFound(f"{name} is not among the downloaded models. A folder of your own is never deleted.")
         if any(other.partition("@")[0] == repo for other in self._models.downloads.progress):
             raise BadInput(f"{name} is being downloaded. Cancel that first.")
+        return found.disk_bytes
+
+    def delete(self, name: str) -> int:
+        """Deletes a downloaded model, after unloading it. Returns the bytes that it took."""
+        from backends.local.library import stored
+
+        size, repo = self.check_deletable(name), name.partition("@")[0]
         with self._models.without(repo):
             stored.delete(repo)
-        return found.disk_bytes
+        return size
 
     @property
     def _known(self) -> list[str]:
