@@ -140,7 +140,9 @@ export function edit(request) {
   for (const node of dialog.querySelectorAll("[data-for]")) node.hidden = !node.dataset.for.includes(file.kind);
   for (const node of dialog.querySelectorAll("[data-region]")) node.hidden = !hasRegion;
   // On a phone, the page's picture would push the pages out of sight.
-  if (request.field === "pages" && !hasRegion) find(".cropper").parentNode.hidden = true;
+  const isChoosingPages = request.field === "pages" && !hasRegion;
+  if (isChoosingPages) find(".cropper").parentNode.hidden = true;
+  find(".places").classList.toggle("in-rows", isChoosingPages);
   find("[data-unit]").textContent = UNITS[file.unit];
   for (const name of ["detail", "pages", "frames", "fps", "soundtrack"]) form[name].value = view[name] ?? "";
   const [, even, scenes] = form.sampling.options;

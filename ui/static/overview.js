@@ -83,7 +83,7 @@ export class Overview {
     this.#given = new Set([...parsePages(pages, this.#file.pages), ...seconds]);
     this.#paint();
     const first = this.#strip.querySelector("[aria-pressed=true]");
-    if (isFirst && first) this.#strip.scrollLeft = first.offsetLeft - this.#strip.clientWidth / 3;
+    if (isFirst && first) this.#strip.scrollTo(first.offsetLeft - this.#strip.clientWidth / 3, first.offsetTop - 4);
   }
 
   #toggle(place, isWanted = !this.#given.has(place)) {
