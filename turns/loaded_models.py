@@ -36,6 +36,8 @@ class ModelStatus:
     loading: Progress | None = None
     error: str = ""
     """Why the last load failed."""
+    is_deleted: bool = False
+    """Whether the model's files have been deleted, so that using it downloads them again."""
 
 
 @dataclass(slots=True, eq=False)
@@ -88,7 +90,7 @@ class LoadedModels:
             return status
         idle = _REMOTE if self._catalogue.is_on_engine(name) else "loads with your next message"
         if name in self._deleted and not self._catalogue.opened(name):
-            idle = "downloads again with your next message"
+            return replace(status, loaded=name, runs_on="", is_deleted=True)
         return replace(status, loaded=name, runs_on=self._resident.get(name, idle))
 
     @property

@@ -12,8 +12,8 @@ from messages.parts import Attachment, Media
 from ui.language import gettext
 
 _CHOOSE_PART = re.compile(
-    r"so the question chose|the model also gets|Choose the \w+ that matter|Name a page|Ask about fewer at a time"
-    r"|[Aa]sk for fewer frames|takes only [\d,]+ frames? of"
+    r"so the question chose|points to no part|the model also gets|Choose the \w+ that matter|Name a page"
+    r"|Ask about fewer at a time|(?:[Aa]sk for|send) fewer frames|takes only [\d,]+ frames? of"
 )
 _LOWER_DETAIL = re.compile(r"less detail|Lower the detail")
 
@@ -46,8 +46,11 @@ def _buttons(text: str, files: Sequence[Media], asked: Sequence[Media], *, is_la
     named = [part.attachment for part in reversed(files) if part.attachment.name in text]
     file = max(named, key=lambda one: len(one.name), default=None)
     advice = text.replace(file.name, "") if file else text
+    divisible = {part.attachment for part in asked if part.attachment.kind in ("document", "video")}
     if file:
         yield from _for_file(advice, file)
+    elif len(divisible) == 1 and "fewer frames, pages" in advice:
+        yield from _for_file(advice, divisible.pop())
     concerned = [part for part in asked if part.attachment.width and file in (None, part.attachment)]
     if _LOWER_DETAIL.search(advice) and any(part.view.detail != "low" for part in concerned):
         yield Remedy(gettext("Lower the detail"), "lower-detail", file.id if file else "")

@@ -12,13 +12,14 @@ def of_text(part: Media, picks: Sequence[Pick]) -> str:
     """Returns the notice about the pages or passages that were picked."""
     file = part.attachment
     if file.kind == "text":
-        return _notice(part, counted(len(picks), "passage"))
+        say = _unmatched if all(pick.why == "spread" for pick in picks) else _notice
+        return say(part, counted(len(picks), "passage"))
     aimed = [pick for pick in picks if pick.why != "spread"] or picks
     numbers = {pick.page for pick in aimed}
     spread = len({pick.page for pick in picks} - numbers)
     pages = f"{file.unit}{'s' if len(numbers) > 1 else ''} {number_ranges(numbers)}"
     what = f"parts of {pages}" if any(pick.what == "passage" for pick in aimed) else pages
-    return _notice(part, what, spread)
+    return _unmatched(part, what) if aimed[0].why == "spread" else _notice(part, what, spread)
 
 
 def of_frames(part: Media, picks: Sequence[Pick]) -> str:
@@ -26,7 +27,9 @@ def of_frames(part: Media, picks: Sequence[Pick]) -> str:
     aimed = sorted({int(pick.start) for pick in picks if pick.why != "spread"})
     spread = sum(pick.why == "spread" for pick in picks)
     listed = f"the frame{'s' if len(aimed) > 1 else ''} at {', '.join(map(clock, aimed))}"
-    if not aimed or len(aimed) > _MAX_LISTED:
+    if not aimed:
+        return _unmatched(part, counted(len(picks), "frame"))
+    if len(aimed) > _MAX_LISTED:
         return _notice(part, counted(len(picks), "frame"))
     return _notice(part, listed, spread)
 
@@ -36,6 +39,11 @@ def of_sound(part: Media, spans: Sequence[tuple[float, float]]) -> str:
     if len(spans) > _MAX_LISTED // 2:
         return _notice(part, f"{len(spans)} stretches of the sound")
     return _notice(part, "the sound " + ", ".join(f"from {clock(start)} to {clock(end)}" for start, end in spans))
+
+
+def _unmatched(part: Media, what: str) -> str:
+    name = part.attachment.name
+    return f"{name} does not fit whole, and the question points to no part of it. The model gets {what}, evenly spaced."
 
 
 def _notice(part: Media, what: str, spread: int = 0) -> str:

@@ -46,6 +46,12 @@ def test_a_named_page_comes_alone_and_a_missing_one_is_said(me, script, book):
     )
 
 
+def test_a_question_that_matches_nothing_is_not_said_to_have_chosen(me, script, book):
+    [notice] = me.ask(script, me.upload(book), "多久除垢一次").notices
+    assert notice.startswith("book.pdf does not fit whole, and the question points to no part of it.")
+    assert set(reasons(last_seen(me)).values()) == {"spread"}
+
+
 def test_more_named_pages_than_fit_span_the_range_and_are_counted(me, script, book):
     reply = me.ask(script, me.upload(book), "Summarise pages 20 to 120.")
     pages = sorted(reasons(last_seen(me)))

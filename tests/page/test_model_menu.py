@@ -71,13 +71,15 @@ def test_a_model_is_found_downloaded_used_remembered_and_deleted(visit, web, tin
     tab("#confirm").get_by_role("button", name="Delete").click()
     expect(row("owner/model")).to_have_count(0)
     assert not (tmp_path / "cache/models--owner--model").exists()
-    expect(tab("#runs-on")).to_have_text("downloads again with your next message")
-    tab.button("Use qwen2_vl").click()
+    expect(tab("#models [aria-current]")).to_contain_text("qwen2_vl")
+    tab.page.keyboard.press("Escape")
+    web.requests.clear()
     tab.ask("Again")
     expect(tab.reply.locator(".figures")).to_contain_text("qwen2_vl")
+    assert web.requests == []
 
 
-def test_a_comparison_offers_the_downloaded_models(visit, web, tiny):
+def test_a_comparison_offers_a_downloaded_model_and_its_conversation_says_when_it_is_deleted(visit, web, tiny):
     hub.publish(web, "owner/model", tiny("smolvlm"))
     tab = visit()
     tab("#model-menu").click()
@@ -88,6 +90,18 @@ def test_a_comparison_offers_the_downloaded_models(visit, web, tiny):
     tab.ask("Hi")
     tab.reply.locator("[data-act=compare]").click()
     expect(tab("#compare [name=model]")).to_have_value("owner/model")
+    tab.button("Compare").click()
+    expect(tab.reply).to_have_attribute("data-model", "owner/model")
+    tab.finished()
+    compared = tab.page.url
+    tab("#new-chat").click()
+    expect(tab("#welcome")).to_be_visible()
+    tab("#model-menu").click()
+    tab.button("Delete model").click()
+    tab("#confirm").get_by_role("button", name="Delete").click()
+    expect(tab("#models [aria-current]")).to_contain_text("qwen2_vl")
+    tab.page.goto(compared)
+    expect(tab("#model-note")).to_contain_text("model was deleted. Choose another")
 
 
 def test_a_visitor_has_only_the_operators_models_and_can_change_none(browser, scripted, web, monkeypatch, tmp_path):

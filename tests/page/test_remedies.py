@@ -7,6 +7,18 @@ from messages import events
 from tests.support.browser import type_into
 
 
+def test_more_chosen_pages_than_fit_can_be_chosen_again(tab, script, book):
+    script.reply("Seven.")
+    tab.ask(book, "How many inspections did the ferry have?")
+    tab.button("Choose pages").click()
+    type_into(tab("#editor [name=pages]"), "1-150\n")
+    tab(".reply .problem").get_by_role("button", name="Choose pages").click()
+    expect(tab("#editor [name=pages]")).to_have_value("1-150")
+    script.reply("From one.")
+    type_into(tab("#editor [name=pages]"), "87\n")
+    expect(tab.reply).to_contain_text("From one.")
+
+
 def test_each_notices_button_does_what_it_says(tab, script, book, tmp_path):
     def press(button, reply):
         script.reply(reply)

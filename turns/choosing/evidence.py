@@ -110,7 +110,7 @@ class Evidence:
         self.is_whole = False
         share = len(ready.intersection(needed)) / len(needed)
         so_far = f"{math.floor(share * 100)}% of {what} had been {done}"
-        self.notify(f"Only {so_far}, so the question chose from that. Try again when it is done, to search the rest.")
+        self.notify(f"Only {so_far}, so the rest was not searched. Try again when that is done.")
 
 
 def _windows(part: Media, stretches: Sequence[Stretch]) -> list[int]:

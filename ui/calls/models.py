@@ -58,5 +58,6 @@ class ModelCalls:
             disk = render("model_disk", folder=folder, free=free, used=sum(entry.disk_bytes for entry in every))
         downloads = {entry.model: entry.progress.fraction or 0 for entry in every if entry.progress}
         failed = [entry.model for entry in every if entry.failure]
-        ready = [entry.model for entry in every if entry.is_ready and entry.role == "chat"]
+        usable = [entry for entry in every if entry.is_ready and entry.role == "chat"]
+        ready = [entry.model for entry in sorted(usable, key=lambda entry: not entry.is_loaded)]
         return {"rows": rows, "disk": disk, "downloads": downloads, "ready": ready, "failed": failed}

@@ -18,12 +18,15 @@ function percent(probability) {
 function contextOf(tokens, index) {
   const before = tokens.slice(Math.max(index - CONTEXT_LENGTH, 0), index).map(({ text }) => text);
   const line = [...before.join("").split("\n").at(-1)];
-  return (line.length > CONTEXT_LENGTH ? "…" : "") + line.slice(-CONTEXT_LENGTH).join("");
+  if (line.length <= CONTEXT_LENGTH) return line.join("");
+  const end = line.slice(-CONTEXT_LENGTH - 1).join("");
+  return `…${end.replace(/^\S* (?=\S)|^./u, "")}`; // from the start of a word, where the script has words
 }
 
 function rowOf(tag, context, { text, probability }, verb) {
   const [, space, word] = (text.trim() ? text : text.replaceAll(" ", "␣")).replaceAll("\n", "↵").match(/^( *)(.*)/s);
   const words = create("span", { className: "words", dir: "auto" }, context + space, create("b", {}, word));
+  if (!text.trim()) words.append(" ", text.includes("\n") ? t("(a new line)") : t("(a space)"));
   const row = create(tag, {}, words, create("span", {}, percent(probability)), create("small", {}, verb));
   row.style.setProperty("--share", probability);
   return row;

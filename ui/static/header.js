@@ -80,6 +80,13 @@ function mountDrawers() {
   );
 }
 
+function caveatOf({ is_deleted: isDeleted, able }, name) {
+  if (isDeleted)
+    return t("{name} was deleted. Choose another model, or your next message downloads it again.", { name });
+  if (able?.keeps_history !== false) return "";
+  return t("{name} takes one picture and one prompt a turn, and keeps no history.", { name });
+}
+
 /** Shows which model is in use, or how far its loading has got. */
 function paintModel(element, model) {
   const name = model.loading?.label ?? (model.name || t("Choose a model"));
@@ -95,11 +102,7 @@ function paintModel(element, model) {
   else bar.removeAttribute("value");
 
   const note = element.querySelector("#model-note");
-  const isForgetful = model.able?.keeps_history === false;
-  const caveat = isForgetful
-    ? t("{name} takes one picture and one prompt a turn, and keeps no history.", { name })
-    : "";
-  showText(note, model.error || caveat);
+  showText(note, model.error || caveatOf(model, name));
   note.className = model.error ? "problem" : "notice";
 }
 

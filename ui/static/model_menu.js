@@ -100,10 +100,15 @@ function use(model) {
   pickModel(model);
 }
 
+/** Deletes a model. If it was in use, another that needs no download takes its place. */
 async function remove(model, question) {
   if (!(await confirmed(question, t("Delete")))) return;
   await call("model-delete", { model });
-  emit("model-deleted", model);
+  const [other] = model === settings().model ? (await call("models")).ready : [];
+  if (other) pickModel(other);
+  else emit("model-deleted", model);
+  await look(layOut);
+  find("[data-close]").focus();
   find("[data-spoken]").textContent = t("{name} is deleted.", { name: shortName(model) });
 }
 
@@ -116,8 +121,8 @@ function onPress({ target }) {
     return;
   }
   guarded(dialog, async () => {
-    if (button.value === "delete") await remove(model, button.dataset.question);
-    else await call(`model-${button.value}`, { model });
+    if (button.value === "delete") return remove(model, button.dataset.question);
+    await call(`model-${button.value}`, { model });
     await look();
   }).then(() => find("[data-failure]").scrollIntoView({ block: "nearest" }));
 }
