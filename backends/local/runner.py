@@ -16,6 +16,7 @@ from backends.local.caches.features import FeatureCache, on_device
 from backends.local.caches.shared import SharedCaches
 from backends.local.decoding import sampling
 from backends.local.decoding.dictation import Dictation
+from backends.local.decoding.drafts import Drafts
 from backends.local.decoding.loop import Decoder, loop
 from backends.local.decoding.streaming import ReplyStreamer, Stopped, run_threaded
 from backends.local.family import Family, Tensors
@@ -236,15 +237,17 @@ class ModelRunner:
 
     def _decode(self, state: _PromptState, arguments: dict[str, Any]) -> None:
         """Lets `generate` feed the text that the prefill left, and write the reply to the streamer."""
-        faster = {"custom_generate": loop(self.decoder, state.streamer)} if self.decoder else {}
-        self.family.generate(self.model, **state.inputs, cache=state.cache, **arguments, **faster)
+        if self.decoder:
+            drafts = Drafts(state.prompt, arguments["logits_processor"])
+            arguments = arguments | {"custom_generate": loop(self.decoder, state.streamer, drafts)}
+        self.family.generate(self.model, **state.inputs, cache=state.cache, **arguments)
 
     def _keep(self, state: _PromptState, settled: int) -> None:
         """Puts what has been fed so far in the prefix cache, unless the request asks for `no_cache`."""
         if state.options.no_cache:
             return
         if generated := state.streamer.generated:
-            fed = [*state.cache_keys, *generated[:-1]]  # the newest token has been sampled but not fed
+            fed = [*state.cache_keys, *generated[:-1]]  # not the newest token, nor any guess that was fed
         else:
             fed = state.cache_keys[: state.prefilled]
         self.prefixes.keep((state.options.owner, self._patch.name), fed, state.cache, settled)

@@ -39,7 +39,9 @@ def build_prompt(family: Family, planner: Planner, messages: Sequence[Message], 
     # Both renderings must think alike, as that can change earlier text too: Qwen3.8 adds a system message for it.
     closed = family.template(family.native(hidden), thinking=options.asks_to_think, open_reply=False, tools=tools)
     settled = len(ids) - len(family.codec.encode(text[len(closed) :]))
-    return Prompt(native, readable, ids, _spans(family, ids, named_items), settled)
+    withheld = "".join(plan.withheld_text for message in messages[-1:] for plan in planner.plan(message))
+    likely_reply = tuple(family.codec.encode(family.codec.typed.hide(withheld)))
+    return Prompt(native, readable, ids, _spans(family, ids, named_items), settled, likely_reply)
 
 
 def _with_tools(

@@ -71,6 +71,7 @@ class DocumentPlanner:
         builder.pages = tuple(page.number for page in kept)
         builder.pieces = [piece for page in kept for piece in page.pieces(file)]
         builder.text = "\n\n".join(page.words.text for page in kept if page.words.text)
+        builder.withheld_text = "\n\n".join(page.withheld_text for page in kept if page.withheld_text)
         builder.summary = f"{len(kept)} of {counted(file.pages, unit)}"
         if len(kept) < file.pages:
             builder.warnings.append(builder.summary)

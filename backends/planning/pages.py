@@ -29,6 +29,8 @@ class Page:
     """Whether it has only the start of its text."""
     is_bare: bool = False
     """Whether it goes as its pictures alone, with no label."""
+    withheld_text: str = ""
+    """The text layer of a bare page."""
 
     def pieces(self, file: Attachment) -> list[Piece]:
         if self.is_bare:
@@ -101,7 +103,7 @@ def _page(spec: InputSpec, part: Media, number: int, words: PageWords, sizing: S
     page = Page(number, words, _pictures(spec, part, number, sizing))
     is_all_pictured = not (part.attachment.is_office and words.text)
     if spec.capabilities.ocr and page.pictures and is_all_pictured:
-        return replace(page, words=PageWords(), is_bare=True)
+        return replace(page, words=PageWords(), is_bare=True, withheld_text=words.text)
     if not part.attachment.is_office:
         return page
     text = excerpts.leading(spec, words.text, max_text_tokens)

@@ -18,6 +18,8 @@ class Plan:
     seen: Seen
     path: Path
     """The copy of the file that the items are read from."""
+    withheld_text: str = ""
+    """The text layer that an OCR model does not get. Its reply is drafted from it."""
 
     @property
     def items(self) -> list[Item]:
@@ -32,7 +34,7 @@ def bound_to(plan: Plan, file: Attachment) -> Plan:
         return replace(item, stills=frames, sound=item.sound and replace(item.sound, file=file))
 
     pieces = tuple(piece if isinstance(piece, str) else bound(piece) for piece in plan.pieces)
-    return Plan(pieces, replace(plan.seen, attachment=file.id), file.path)
+    return replace(plan, pieces=pieces, seen=replace(plan.seen, attachment=file.id), path=file.path)
 
 
 def max_pictures(spec: InputSpec, packing: Packing) -> float:
@@ -52,6 +54,7 @@ class PlanBuilder:
     pieces: list[Piece] = field(default_factory=list)
     summary: str = ""
     text: str = ""
+    withheld_text: str = ""
     speech: tuple[Speech, ...] = ()
     pages: tuple[int, ...] = ()
     picks: list[Pick] = field(default_factory=list)
@@ -102,7 +105,7 @@ class PlanBuilder:
             picks=tuple(sorted(self.picks, key=lambda pick: (pick.page, pick.start))),
             is_addition=part.is_addition,
         )
-        return Plan(pieces, seen, file.path)
+        return Plan(pieces, seen, file.path, self.withheld_text)
 
     def _shots(self) -> Iterator[Shot]:
         """Describes each picture among the pieces for the user. Its padding counts as part of its region."""

@@ -28,7 +28,7 @@ from tests.support.files import (
     write_sound,
     write_video,
 )
-from tests.support.running import Stock, answer, assert_same_logits, loaded, scripted, uncached
+from tests.support.running import Stock, answer, assert_same_logits, counting_steps, loaded, scripted, uncached
 from tests.support.tools import OFFER, TOOLS, call, called, calling, result
 
 
@@ -364,15 +364,21 @@ def test_a_4_bit_load_leaves_the_towers_alone(row, files, tiny, backend):
 
 
 def long_reply_and_follow_up(backend, files):
-    """The reply outgrows its first buffers, and the follow-up starts from the keys that the reply left."""
+    """The reply outgrows its first buffers, and the follow-up starts from the keys that the reply left.
+
+    Its words repeat, so they are guessed, but a slip now and then makes the step rewind.
+    """
     backend.runner.forget()
     chat, words = [user(files[0], "What is this?")], backend.family.codec.encode(" one two three four five" * 28)
     first = answer(backend, chat, max_tokens=6)
     length = first.reply.usage.prompt_tokens
     words = words[: max(1 << length.bit_length(), capacity_for(length)) - length + 8]  # a graph's, or the cache's own
-    with scripted(backend, words):
-        text = answer(backend, chat, max_tokens=len(words), top_logprobs=None).reply.text
-    return first, answer(backend, [*chat, assistant(text), user("Go on.")])
+    words[44::23] = [words[1]] * len(words[44::23])
+    with scripted(backend, words), counting_steps(backend) as fed:
+        long = answer(backend, chat, max_tokens=len(words))
+    if decoder := backend.runner.decoder:
+        assert (len(fed) < len(words) - 1) == (decoder.width > 1)
+    return first, long, answer(backend, [*chat, assistant(long.reply.text), user("Go on.")])
 
 
 @rows(siblings=True)
@@ -384,6 +390,7 @@ def test_the_graphs_step_gives_the_logits_of_the_stock_loop(row, backend, files,
         assert got.reply.usage == want.reply.usage
         assert_same_logits(got.logprobs, want.logprobs)
     assert not row.graphs or len(fast.runner.decoder.kept) > 1
+    assert not row.graphs or (fast.runner.decoder.width > 1) == row.crops
 
 
 @rows()

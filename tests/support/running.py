@@ -5,6 +5,7 @@ import shutil
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import reduce
+from types import SimpleNamespace
 
 import torch
 import transformers as tf
@@ -125,8 +126,10 @@ def scripted(backend, tokens):
         generate(model, **arguments)
 
     def steer(module, inputs, logits):
-        if streamer is not None and len(streamer.generated) < len(tokens):
-            logits[..., tokens[len(streamer.generated)]] += 1000
+        if streamer is not None:
+            rows = logits if logits.dim() == 2 else [logits]  # a step that checks guesses has a row for each
+            for row, token in zip(rows, tokens[len(streamer.generated) :], strict=False):
+                row[..., token] += 1000
 
     hook = backend.runner.model.get_output_embeddings().register_forward_hook(steer)
     backend.family.generate = noting
@@ -135,6 +138,24 @@ def scripted(backend, tokens):
     finally:
         hook.remove()
         del backend.family.generate
+
+
+@contextmanager
+def counting_steps(backend):
+    """Gives a list that gets the count of tokens in each step of the fast decoder."""
+    fed, decoder = [], backend.runner.decoder
+
+    @contextmanager
+    def steps(*arguments):
+        with decoder.steps(*arguments) as step:
+            yield lambda tokens, start: fed.append(tokens.shape[1]) or step(tokens, start)
+
+    if decoder:
+        backend.runner.decoder = SimpleNamespace(width=decoder.width, steps=steps, release=decoder.release)
+    try:
+        yield fed
+    finally:
+        backend.runner.decoder = decoder
 
 
 def changed_copy(source, target, **config):

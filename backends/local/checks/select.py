@@ -24,7 +24,12 @@ from messages.parts import Message, Text
 
 log = logging.getLogger(__name__)
 
-_QUESTION, _ANSWER = "Which colours are there in a rainbow?", "Red, then orange"
+_QUESTION, _ANSWER = "Which colours are there in a rainbow?", "Red, then orange, then yellow, then green"
+_STEPS = 7
+
+
+class _Differs(Exception):
+    """A decoder runs, but its logits are not the stock loop's."""
 
 
 def expected(device: str, wanted: str, precision: str) -> str:
@@ -39,7 +44,9 @@ def expected(device: str, wanted: str, precision: str) -> str:
     return f"{path}, for a model whose layers it knows (--load checks one)"
 
 
-def choose(runner: ModelRunner, wanted: str, max_slots: int, *, compiled: bool) -> tuple[Decoder | None, str]:
+def choose(
+    runner: ModelRunner, wanted: str, max_slots: int, *, compiled: bool, drafts: bool = True
+) -> tuple[Decoder | None, str]:
     """Builds the fastest decoder that agrees with the stock loop, and returns it with words for the user.
 
     The decoder is None for the stock loop, and the words then say why.
@@ -56,21 +63,26 @@ def choose(runner: ModelRunner, wanted: str, max_slots: int, *, compiled: bool) 
         with torch.inference_mode():
             if as_graph:
                 has_cross_attention = bool(runner.family.cross_attention_layers)
-                decoder = GraphDecoder(model, max_slots, compiled=compiled, has_cross_attention=has_cross_attention)
+                decoder = GraphDecoder(
+                    model, max_slots, compiled=compiled, drafts=drafts, has_cross_attention=has_cross_attention
+                )
             else:
                 decoder = FusedDecoder(model)
             got = _logits(runner, decoder)
             want = _logits(runner, None)
         deviation = difference(got, want)
         if not deviation < TOLERANCE[model.dtype]:  # written so that NaN fails too
-            raise Unfit(f"its logits differ from the stock loop's by {deviation:.1%}")
+            raise _Differs(f"its logits differ from the stock loop's by {deviation:.1%}")
         return decoder, decoder.label
     except Exception as error:  # a model can fail a capture in any way, and the stock loop is the answer to all
-        cause = first_line(error)
+        cause, is_unfit = first_line(error), isinstance(error, Unfit)
     decoder = None  # so that its buffers can be freed
     if compiled and as_graph:
         log.warning("The compiled step of %s is not used: %s.", runner.family.name, cause)
         return choose(runner, wanted, max_slots, compiled=False)
+    if drafts and as_graph and not is_unfit:
+        log.warning("%s will write one token a step: %s.", runner.family.name, cause)
+        return choose(runner, wanted, max_slots, compiled=False, drafts=False)
     if as_graph and runner.family.cached:
         log.warning("%s will be slower, with no graph to decode from: %s.", runner.family.name, cause)
     if device == "cuda":
@@ -82,9 +94,15 @@ def _logits(runner: ModelRunner, decoder: Decoder | None) -> torch.Tensor:
     """Returns the logits of a few decode steps, centred. Tokens are forced, so that two decoders can be compared."""
     family = runner.family
     prompt = build_prompt(family, Planner(family, Budget(1, 1)), [Message("user", (Text(_QUESTION),))], Options())
-    dictation = Dictation(family.codec.encode(_ANSWER)[:4])
+    dictation = Dictation(family.codec.encode(_ANSWER)[:_STEPS])
+
+    def drafter(ids: torch.Tensor, room: int) -> list[int]:
+        """Guesses only at the second step: twice rightly and once wrongly, so that the next has to rewind."""
+        _, _, first, second, third, *_ = dictation.tokens
+        return [first, second, third ^ 1][:room] if ids.shape[1] == len(prompt.ids) + 2 else []
+
     silent_streamer = SimpleNamespace(put=lambda token: None, end=lambda: None, stopped=threading.Event())
-    arguments: dict[str, Any] = {"custom_generate": loop(decoder, silent_streamer)} if decoder else {}
+    arguments: dict[str, Any] = {"custom_generate": loop(decoder, silent_streamer, drafter)} if decoder else {}
     arguments |= {
         "max_new_tokens": len(dictation.tokens),
         "do_sample": False,

@@ -15,6 +15,8 @@ import platformdirs
 import torch
 
 PANEL, GROUP = 16, 64
+STEP_ROWS = 6
+"""The most tokens that `step` takes at once."""
 
 _HERE = Path(__file__).parent
 # torch has already loaded GNU's OpenMP under the same name, so both use one pool of threads.
@@ -87,7 +89,7 @@ def library() -> ctypes.CDLL:
         raise _Unavailable(f"the int8 kernels cannot be loaded ({error})") from error
     found.pack.argtypes = (POINTER(Matrix), c_void_p, c_int64, c_int64, c_int)
     found.linear.argtypes = (POINTER(Matrix), c_void_p, c_int64, c_int64, c_void_p, c_void_p, c_void_p, c_int)
-    found.step.argtypes = (POINTER(Decoder), c_void_p, c_void_p, c_void_p, c_int64, c_void_p, c_int)
+    found.step.argtypes = (POINTER(Decoder), c_void_p, c_int64, c_void_p, c_void_p, c_int64, c_void_p, c_int)
     return found
 
 

@@ -73,7 +73,7 @@ INLINE void tile(const int rows, const Matrix *m, int64_t panel, const int16_t *
         __m256i sums[ROWS][2] = {0};
 #pragma GCC unroll 4
         for (int64_t at = start; at < start + GROUP; at += 2, w += 2 * PANEL) {
-            if (rows == 1) _mm_prefetch((const char *)w + 2048, _MM_HINT_T0);
+            if (at % 4 == 0) _mm_prefetch((const char *)w + 2048, _MM_HINT_T0);
             __m256i low = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i *)w));
             __m256i high = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i *)w + 1));
 #pragma GCC unroll 6
@@ -99,6 +99,19 @@ INLINE void tile(const int rows, const Matrix *m, int64_t panel, const int16_t *
     }
 }
 
+static void any_tile(int64_t rows, const Matrix *m, int64_t panel, const int16_t *x, const float *x_scales, float *y,
+                     int64_t y_stride) {
+#define TILE(count) tile(count, m, panel, x, x_scales, y, y_stride)
+    switch (rows) {
+        case 1: TILE(1); break;
+        case 2: TILE(2); break;
+        case 3: TILE(3); break;
+        case 4: TILE(4); break;
+        case 5: TILE(5); break;
+        default: TILE(ROWS);
+    }
+}
+
 // y[rows][m->outputs] from x[rows][inputs]. `quantized` and `scales` are room for x.
 void linear(const Matrix *m, const float *x, int64_t rows, int64_t inputs, float *y, int16_t *quantized, float *scales,
             int threads) {
@@ -113,17 +126,8 @@ void linear(const Matrix *m, const float *x, int64_t rows, int64_t inputs, float
 #pragma omp for collapse(2) schedule(guided, 4) nowait
         for (int64_t first = 0; first < rows; first += block)
             for (int64_t panel = 0; panel < m->outputs / PANEL; panel++)
-                for (int64_t row = first; row < rows && row < first + block; row += ROWS) {
-#define TILE(count) \
-    tile(count, m, panel, quantized + row * m->inputs, scales + row, y + row * m->outputs + panel * PANEL, m->outputs)
-                    switch (rows - row) {
-                        case 1: TILE(1); break;
-                        case 2: TILE(2); break;
-                        case 3: TILE(3); break;
-                        case 4: TILE(4); break;
-                        case 5: TILE(5); break;
-                        default: TILE(ROWS);
-                    }
-                }
+                for (int64_t row = first; row < rows && row < first + block; row += ROWS)
+                    any_tile(rows - row, m, panel, quantized + row * m->inputs, scales + row,
+                             y + row * m->outputs + panel * PANEL, m->outputs);
     }
 }

@@ -1,12 +1,14 @@
-// One token through a Llama-shaped decoder, in one call. In torch the same is about 1,500 small operations, whose
+// A few tokens through a Llama-shaped decoder, in one call. In torch the same is about 1,500 small operations, whose
 // overhead is as large as the time that the weights take to read.
+//
+// The tokens share one reading of the weights. Each gets exactly the numbers that it would get alone.
 
 #include "linear.c"
 
 // cpu/kernels.py mirrors these structs.
 
 // A linear layer, and an adapter's low-rank update to it if `rank` is not 0. down is [rank][inputs], up is
-// [rank][outputs] and already scaled, and `reduced` is room for down's product with the input.
+// [rank][outputs] and already scaled, and `reduced` is room for down's product with ROWS inputs.
 typedef struct {
     Matrix matrix;
     float *down, *up, *reduced;
@@ -30,31 +32,42 @@ typedef struct {
 
 enum { BLOCK = 64 };  // keys that are scored between two updates of the running softmax
 
-// Takes the input through the first half of a low-rank update. Every thread must call it.
-static void reduce(const Projection *p, const float *x, int64_t count) {
+// The inputs of a projection, one row for each token.
+typedef struct {
+    int64_t rows;
+    int16_t *quantized;
+    float scales[ROWS];
+} Input;
+
+// Takes x[rows][count] through the first half of a low-rank update. Every thread must call it.
+static void reduce(const Projection *p, const float *x, int64_t rows, int64_t count) {
     if (!p->rank) return;
-#pragma omp for
-    for (int64_t row = 0; row < p->rank; row++) {
-        float sum = 0;
+#pragma omp for collapse(2)
+    for (int64_t row = 0; row < rows; row++)
+        for (int64_t part = 0; part < p->rank; part++) {
+            float sum = 0;
 #pragma omp simd reduction(+ : sum)
-        for (int64_t i = 0; i < count; i++) sum += p->down[row * count + i] * x[i];
-        p->reduced[row] = sum;
-    }
+            for (int64_t i = 0; i < count; i++) sum += p->down[part * count + i] * x[row * count + i];
+            p->reduced[row * p->rank + part] = sum;
+        }
 }
 
-// Prepares an input for a projection's panels, and returns its scale. Every thread must call it.
-static float project(const float *x, int64_t count, int16_t *to, const Projection *p) {
-    reduce(p, x, count);
-    return quantize(x, count, to, p->matrix.inputs);
+// Prepares x[rows][count] for a projection's panels. Every thread must call it.
+static void prepare(const Projection *p, const float *x, int64_t count, Input *input) {
+    reduce(p, x, input->rows, count);
+    for (int64_t row = 0; row < input->rows; row++)
+        input->scales[row] = quantize(x + row * count, count, input->quantized + row * p->matrix.inputs, p->matrix.inputs);
 }
 
-static void panel_of(const Projection *p, int64_t panel, const int16_t *x, float scale, float *y) {
-    tile(1, &p->matrix, panel, x, &scale, y, 0);
-    for (int64_t row = 0; row < p->rank; row++) {
-        const float *up = p->up + row * p->matrix.outputs + panel * PANEL, weight = p->reduced[row];
+static void panel_of(const Projection *p, int64_t panel, const Input *input, float *y, int64_t y_stride) {
+    any_tile(input->rows, &p->matrix, panel, input->quantized, input->scales, y, y_stride);
+    for (int64_t row = 0; row < input->rows; row++)
+        for (int64_t part = 0; part < p->rank; part++) {
+            const float *up = p->up + part * p->matrix.outputs + panel * PANEL;
+            const float weight = p->reduced[row * p->rank + part];
 #pragma omp simd
-        for (int i = 0; i < PANEL; i++) y[i] += weight * up[i];
-    }
+            for (int i = 0; i < PANEL; i++) y[row * y_stride + i] += weight * up[i];
+        }
 }
 
 static void normalize(const float *x, const float *weight, int64_t count, float epsilon, float *to) {
@@ -188,65 +201,91 @@ static void gather(const Decoder *d, const float *partials, int64_t splits, floa
     }
 }
 
-static void add_projection(const Projection *p, const int16_t *input, float scale, float *x) {
+// Adds to x[rows][outputs] the projection of from[rows][count]. Every thread must call it.
+static void add_projection(const Projection *p, const float *from, int64_t count, Input *input, float *x) {
+    prepare(p, from, count, input);
 #pragma omp for schedule(guided, 2)
     for (int64_t panel = 0; panel < p->matrix.outputs / PANEL; panel++) {
-        float y[PANEL];
-        panel_of(p, panel, input, scale, y);
-        for (int i = 0; i < PANEL; i++) x[panel * PANEL + i] += y[i];
+        float y[ROWS][PANEL];
+        panel_of(p, panel, input, y[0], PANEL);
+        for (int64_t row = 0; row < input->rows; row++)
+            for (int i = 0; i < PANEL; i++) x[row * p->matrix.outputs + panel * PANEL + i] += y[row][i];
     }
 }
 
-// Turns the token's embedding in x into its last hidden state, and writes its keys and values at `filled`. Every
-// size must be a multiple of PANEL. `partials` has room for `threads` splits.
-void step(const Decoder *d, float *x, const float *cos, const float *sin, int64_t filled, float *partials, int threads) {
+static void normalize_rows(const Decoder *d, const float *x, const float *weight, int64_t rows, float *to) {
+    for (int64_t at = 0; at < rows * d->width; at += d->width) normalize(x + at, weight, d->width, d->epsilon, to + at);
+}
+
+// Into how many parts the threads divide a token's keys.
+static int64_t splits_for(int64_t keys, int threads) {
+    const int64_t blocks = (keys - 1) / BLOCK + 1;
+    return blocks < threads ? blocks : threads;
+}
+
+// Turns the embeddings in x[rows][width] into last hidden states, and writes their keys and values from `filled` on.
+// `rows` is at most ROWS, and every size a multiple of PANEL. cos and sin are [rows][head], and `partials` has room
+// for [rows][threads] splits.
+void step(const Decoder *d, float *x, int64_t rows, const float *cos, const float *sin, int64_t filled, float *partials,
+          int threads) {
     const int64_t head = d->head, group = d->heads / d->kv_heads, inner = d->layers[0].gate.matrix.outputs;
-    const int64_t queried = d->heads * head, keyed = d->kv_heads * head;
-    const int64_t blocks = filled / BLOCK + 1, splits = blocks < threads ? blocks : threads;
-    float qkv[queried + 2 * keyed], hidden[inner];
+    const int64_t queried = d->heads * head, keyed = d->kv_heads * head, all = queried + 2 * keyed;
+    const int64_t split_size = d->heads * (head + 2), most_splits = splits_for(filled + rows, threads);
+    float qkv[rows][all], hidden[rows][inner];
 #pragma omp parallel num_threads(threads)
     {
         // Each thread prepares the small vectors for itself, which costs less than waiting for one to do it.
-        float own[d->width + queried], scale;
-        int16_t input[d->width + queried + inner + GROUP];
+        float own[rows * (d->width + queried)];
+        int16_t quantized[rows * (d->width + queried + inner + GROUP)];
+        Input input = {rows, quantized};
         for (const Layer *layer = d->layers; layer < d->layers + d->count; layer++) {
-            normalize(x, layer->attention_norm, d->width, d->epsilon, own);
-            scale = project(own, d->width, input, &layer->q);
-            reduce(&layer->k, own, d->width);
-            reduce(&layer->v, own, d->width);
+            normalize_rows(d, x, layer->attention_norm, rows, own);
+            prepare(&layer->q, own, d->width, &input);
+            reduce(&layer->k, own, rows, d->width);
+            reduce(&layer->v, own, rows, d->width);
 #pragma omp for schedule(guided, 2)
-            for (int64_t at = 0; at < queried + 2 * keyed; at += PANEL) {
+            for (int64_t at = 0; at < all; at += PANEL) {
                 const Projection *p = at < queried ? &layer->q : at < queried + keyed ? &layer->k : &layer->v;
-                panel_of(p, (at < queried ? at : (at - queried) % keyed) / PANEL, input, scale, qkv + at);
+                panel_of(p, (at < queried ? at : (at - queried) % keyed) / PANEL, &input, qkv[0] + at, all);
             }
-#pragma omp for
-            for (int64_t kv = 0; kv < d->kv_heads; kv++) {
-                float *key = qkv + queried + kv * head;
-                for (int64_t i = 0; i < group; i++) place(d, qkv + (kv * group + i) * head, layer->q_norm, cos, sin);
-                place(d, key, layer->k_norm, cos, sin);
-                remember(d, layer->keys, (kv * layer->capacity + filled) * head, key);
-                remember(d, layer->values, (kv * layer->capacity + filled) * head, key + keyed);
-            }
+#pragma omp for collapse(2)
+            for (int64_t kv = 0; kv < d->kv_heads; kv++)
+                for (int64_t row = 0; row < rows; row++) {
+                    const float *own_cos = cos + row * head, *own_sin = sin + row * head;
+                    float *queries = qkv[row] + kv * group * head, *key = qkv[row] + queried + kv * head;
+                    for (int64_t i = 0; i < group; i++) place(d, queries + i * head, layer->q_norm, own_cos, own_sin);
+                    place(d, key, layer->k_norm, own_cos, own_sin);
+                    remember(d, layer->keys, (kv * layer->capacity + filled + row) * head, key);
+                    remember(d, layer->values, (kv * layer->capacity + filled + row) * head, key + keyed);
+                }
 #pragma omp for collapse(2) schedule(dynamic)
             for (int64_t kv = 0; kv < d->kv_heads; kv++)
-                for (int64_t split = 0; split < splits; split++)
-                    attend(d, layer, kv, qkv + kv * group * head, (filled + 1) * split / splits,
-                           (filled + 1) * (split + 1) / splits, partials + (split * d->heads + kv * group) * (head + 2));
-            gather(d, partials, splits, own);
-            add_projection(&layer->o, input, project(own, queried, input, &layer->o), x);
+                for (int64_t split = 0; split < most_splits; split++)
+                    for (int64_t row = 0; row < rows; row++) {
+                        const int64_t keys = filled + row + 1, splits = splits_for(keys, threads);
+                        float *partial = partials + (row * threads + split) * split_size + kv * group * (head + 2);
+                        if (split < splits)
+                            attend(d, layer, kv, qkv[row] + kv * group * head, keys * split / splits,
+                                   keys * (split + 1) / splits, partial);
+                    }
+            for (int64_t row = 0; row < rows; row++)
+                gather(d, partials + row * threads * split_size, splits_for(filled + row + 1, threads), own + row * queried);
+            add_projection(&layer->o, own, queried, &input, x);
 
-            normalize(x, layer->mlp_norm, d->width, d->epsilon, own);
-            scale = project(own, d->width, input, &layer->gate);
-            reduce(&layer->up, own, d->width);
+            normalize_rows(d, x, layer->mlp_norm, rows, own);
+            prepare(&layer->gate, own, d->width, &input);
+            reduce(&layer->up, own, rows, d->width);
 #pragma omp for schedule(guided, 2)
             for (int64_t panel = 0; panel < inner / PANEL; panel++) {
-                float gate[PANEL], up[PANEL];
-                panel_of(&layer->gate, panel, input, scale, gate);
-                panel_of(&layer->up, panel, input, scale, up);
-                for (int i = 0; i < PANEL; i++) hidden[panel * PANEL + i] = gate[i] / (1 + expf(-gate[i])) * up[i];
+                float gate[ROWS][PANEL], up[ROWS][PANEL];
+                panel_of(&layer->gate, panel, &input, gate[0], PANEL);
+                panel_of(&layer->up, panel, &input, up[0], PANEL);
+                for (int64_t row = 0; row < rows; row++)
+                    for (int i = 0; i < PANEL; i++)
+                        hidden[row][panel * PANEL + i] = gate[row][i] / (1 + expf(-gate[row][i])) * up[row][i];
             }
-            add_projection(&layer->down, input, project(hidden, inner, input, &layer->down), x);
+            add_projection(&layer->down, hidden[0], inner, &input, x);
         }
     }
-    normalize(x, d->norm, d->width, d->epsilon, x);
+    normalize_rows(d, x, d->norm, rows, x);
 }

@@ -1,4 +1,4 @@
-"""On a CPU: each token is one call to cpu/step.c, which works on the KV cache in place."""
+"""On a CPU: each step is one call to cpu/step.c, which works on the KV cache in place."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +21,7 @@ class FusedDecoder:
     """A `Decoder` for Llama-shaped models with int8 weights. Given any other, it raises Unfit."""
 
     label = "one fused int8 step"
+    width = kernels.STEP_ROWS
 
     def __init__(self, model: Any) -> None:
         self._body = model.get_decoder()
@@ -38,7 +39,7 @@ class FusedDecoder:
         if self._dtype not in (torch.float32, torch.bfloat16):
             raise Unfit(f"it runs in {self._dtype}")
         # Qwen's multimodal models give each token three positions: time, row and column.
-        self._position_shape = (3, 1, 1) if config.model_type.endswith("_text") else (1, 1)
+        self._position_shape = (3, 1, -1) if config.model_type.endswith("_text") else (1, -1)
         self._floats: list[Tensor] = []
         self._layers = (kernels.Layer * len(self._body.layers))(*map(self._layer, self._body.layers))
         self._decoder = kernels.Decoder(
@@ -67,7 +68,7 @@ class FusedDecoder:
         if up.bias is not None:
             raise Unfit("its adapter has biases")
         rank = len(down.weight)
-        tensors = (down.weight, up.weight.T.float() * layer.scaling[name], torch.empty(rank))
+        tensors = (down.weight, up.weight.T.float() * layer.scaling[name], torch.empty(kernels.STEP_ROWS, rank))
         return kernels.Projection(base.matrix, *map(self._address, tensors), rank)
 
     def _layer(self, layer: Any) -> kernels.Layer:
@@ -81,14 +82,14 @@ class FusedDecoder:
     def release(self) -> None:
         pass
 
-    def _point_at(self, cache: Any, filled: int) -> int:
-        """Makes room for a token and points the C code at the KV cache. Returns the length that fills it."""
+    def _point_at(self, cache: Any, filled: int, count: int) -> int:
+        """Makes room for `count` tokens and points the C code at the KV cache. Returns the length that fills it."""
         shape = (1, self._decoder.kv_heads, filled, self._decoder.head)
         for ours, layer in zip(self._layers, cache.layers, strict=True):
             layer.fill_to(filled)
             if any(states.shape != shape or states.dtype != self._dtype for states in (layer.keys, layer.values)):
                 raise Unfit("its cache is laid out in another way")
-            layer.reserve(filled + 1)
+            layer.reserve(filled + count)
             ours.keys, ours.values = (buffer.data_ptr() for buffer in layer.buffers)
             ours.capacity = layer.capacity
         return int(min(layer.capacity for layer in cache.layers))
@@ -98,21 +99,25 @@ class FusedDecoder:
         filled = length
         capacity = 0
         threads = torch.get_num_threads()
-        partials = torch.empty(threads, self._decoder.heads, self._decoder.head + 2, dtype=torch.float32)
+        partials = torch.empty(self.width, threads, self._decoder.heads, self._decoder.head + 2, dtype=torch.float32)
 
-        def step(token: Tensor) -> Tensor:
+        def step(tokens: Tensor, start: int) -> Tensor:
             nonlocal filled, capacity
-            if filled >= capacity:
-                capacity = self._point_at(cache, filled)
-            state = self._embed(token).float()
-            angles = self._body.rotary_emb(state, torch.full(self._position_shape, position + filled - length))
-            cos, sin = (table.flatten().contiguous() for table in angles)
-            if len(cos) % self._decoder.head:
+            count, head = tokens.shape[1], self._decoder.head
+            if start + count > capacity:
+                capacity = self._point_at(cache, start, count)
+            state = self._embed(tokens).float()
+            positions = torch.arange(count) + position + start - length
+            angles = self._body.rotary_emb(state, positions.expand(self._position_shape))
+            if angles[0].shape[-1] != head:
                 raise Unfit("it rotates only a part of each head")
-            pointers = (state.data_ptr(), cos.data_ptr(), sin.data_ptr())
-            kernels.library().step(self._decoder, *pointers, filled, partials.data_ptr(), threads)
-            filled += 1
-            hidden = state[:, -1]  # the step has overwritten the embedding with the last hidden state
+            cos, sin = (table.reshape(-1, count, head)[0].contiguous() for table in angles)
+            kernels.library().step(
+                self._decoder, state.data_ptr(), count, cos.data_ptr(), sin.data_ptr(), start,
+                partials.data_ptr(), threads,
+            )  # fmt: skip
+            filled = start + count
+            hidden = state[0]  # the step has overwritten the embeddings with the last hidden states
             logits: Tensor = self._head(hidden if isinstance(self._head, Int8Linear) else hidden.to(self._dtype))
             return logits.float()
 

@@ -66,7 +66,7 @@ class _MaskFromOpener:
         self._tokens, self._ends, self._grammar, self._opener = tokens, ends, grammar, opener
         self._reasoning = reasoning
         self._text = reasoning.open if opened else ""
-        self._mask: Processor | None = None
+        self._mask: _Mask | None = None
         self._has_begun = False
 
     def __call__(self, ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
@@ -86,6 +86,9 @@ class _MaskFromOpener:
         except _Misfit:  # the token that ended the opener went on as no call does, so it is only being talked about
             self._mask, self._text = None, ""
             return scores
+
+    def forced(self, ids: torch.Tensor) -> list[int]:
+        return self._mask.forced(ids) if self._mask else []
 
 
 class _Mask:
@@ -126,12 +129,22 @@ class _Mask:
                 return self._without_ends(scores)
             self._close = ""
             self._taken = count
-        self._matcher.consume_tokens(reply[self._taken :].tolist())
-        self._taken = count
+        self._consume(reply)
         bits = np.unpackbits(np.frombuffer(self._matcher.compute_bitmask(), np.uint8), bitorder="little")
         if self._matcher.is_error():
             raise ModelError(f"The JSON schema could not be followed: {self._matcher.get_error().splitlines()[0]}")
         return _only(scores, torch.from_numpy(bits[: self._width]).bool())
+
+    def forced(self, ids: torch.Tensor) -> list[int]:
+        """Returns the tokens that the grammar leaves no choice about after these ids, such as the rest of a key."""
+        if self._close:
+            return []
+        self._consume(ids[0, self._prompt_length :])
+        return self._matcher.compute_ff_tokens()
+
+    def _consume(self, reply: torch.Tensor) -> None:
+        self._matcher.consume_tokens(reply[self._taken :].tolist())
+        self._taken = len(reply)
 
     def _without_ends(self, scores: torch.Tensor) -> torch.Tensor:
         """Rules out the stop tokens, so that the reply cannot end before its answer has begun."""

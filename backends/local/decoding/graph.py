@@ -1,4 +1,4 @@
-"""On a GPU: each token is one replay of a captured CUDA graph, instead of a few thousand kernel launches.
+"""On a GPU: each step is one replay of a captured CUDA graph, instead of a few thousand kernel launches.
 
 A graph reads and writes fixed addresses, so the cache is copied into fixed buffers for the reply, and the reply's keys
 are copied back. Without CUDA the same step runs uncaptured, which is how it is tested.
@@ -23,6 +23,8 @@ from messages.errors import first_line
 log = logging.getLogger(__name__)
 
 MIN_SLOTS = 1024
+WIDTH = 8
+"""The tokens in a step that checks guesses. A graph's shapes are fixed, so fewer are padded."""
 _COMPILED_SIZES = 3
 """How many sizes of buffer are compiled, at load. Each takes minutes, and in longer chats attention takes the time."""
 _KINDS = {"full_attention", "sliding_attention", *RUNNING_STATES}
@@ -46,31 +48,34 @@ def _product(queries: Tensor, keys: Tensor) -> Tensor:
 def _grouped_attention(
     module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scaling: float, **more: Any
 ) -> tuple[Tensor, None]:
-    """Attends from one token. Each KV head's queries go on the length axis, so keys are never repeated."""
-    batch, heads, _, width = query.shape
-    scores = _product(query.reshape(key.shape[1], -1, width), key[0].transpose(1, 2))[None] * scaling
+    """Attends from a few tokens. Each KV head's queries go on the length axis, so keys are never repeated."""
+    _, heads, count, width = query.shape
+    kv_heads = key.shape[1]
+    scores = _product(query.reshape(kv_heads, -1, width), key[0].transpose(1, 2)).view(1, heads, count, -1) * scaling
     if cap := more.get("softcap"):
         scores = (scores / cap).tanh() * cap
     weights = scores.masked_fill(~mask, float("-inf")).softmax(-1).to(value.dtype)
-    return (weights @ value).reshape(batch, 1, heads, -1), None
+    attended = weights.view(1, kv_heads, -1, value.shape[2]) @ value
+    return attended.view(1, heads, count, -1).transpose(1, 2).contiguous(), None
 
 
 AttentionInterface.register("grouped", _grouped_attention)
 
 
-def _logits(model: Any, token: Tensor, position: Tensor, cache: Any, masks: Any = None) -> Tensor:
-    """Takes one token through the language model and its head, and returns the next token's logits in fp32."""
+def _logits(model: Any, tokens: Tensor, positions: Tensor, cache: Any, masks: Any = None) -> Tensor:
+    """Takes tokens through the language model and its head, and returns the logits after each, in fp32."""
     body = model.get_decoder()
-    state = body(input_ids=token, position_ids=position, attention_mask=masks, cache=cache).last_hidden_state
-    logits: Tensor = model.get_output_embeddings()(state[:, -1]).float() * getattr(body.config, "logit_scale", 1)
+    state = body(input_ids=tokens, position_ids=positions, attention_mask=masks, cache=cache).last_hidden_state
+    logits: Tensor = model.get_output_embeddings()(state[0]).float() * getattr(body.config, "logit_scale", 1)
     cap = getattr(body.config, "final_logit_softcapping", None)
     return (logits / cap).tanh() * cap if cap else logits
 
 
 class _Buffers:
-    """A static KV cache with room for `slots` tokens, and the decode step on it. Calling it takes one step."""
+    """A static KV cache with room for `slots` tokens, and the decode steps on it. Calling it takes one step."""
 
-    def __init__(self, model: Any, slots: int, *, compiled: bool = False, screened: bool = False) -> None:
+    def __init__(self, model: Any, slots: int, width: int, *, compiled: bool = False, screened: bool = False) -> None:
+        """There is a step for one token, and one for `width`. Only the first is ever `compiled`."""
         self._model = model
         self._config = model.get_decoder().config
         self._kinds = layer_kinds(self._config)
@@ -79,43 +84,48 @@ class _Buffers:
         self.slots = slots
         self._cache = Cache(layers=layers)
         self._places = torch.arange(slots, device=model.device)
-        self._token, self._position, self._filled = (
-            torch.zeros(1, 1, dtype=torch.long, device=model.device) for _ in range(3)
-        )
-        self._graph: torch.cuda.CUDAGraph | None = None
-        # Not a bound method, which would be a cycle that keeps evicted buffers alive.
-        self._compute: Callable[[_Buffers], Tensor] = _Buffers._masked
-        self._logits = self._forward()  # allocates the cache
+        self._position, self._filled = (torch.zeros(1, 1, dtype=torch.long, device=model.device) for _ in range(2))
+        self._next = 0
+        """The slot that the next step writes to. It is `_filled`, without asking the GPU."""
+        self._width = width
+        self._tokens = {count: self._filled.new_zeros(1, count) for count in (1, width)}
+        self._graphs: dict[int, tuple[torch.cuda.CUDAGraph, Tensor]] = {}
+        """By its count of tokens, each captured step and the logits that it writes."""
+        # Not bound methods, which would be a cycle that keeps evicted buffers alive.
+        self._compute: dict[int, Callable[[_Buffers, Tensor], Tensor]] = dict.fromkeys(self._tokens, _Buffers._masked)
+        self._forward(1)  # allocates the cache
         if compiled:
-            self._compute = torch.compile(_Buffers._masked, dynamic=False)
-            self._forward()
+            self._compute[1] = torch.compile(_Buffers._masked, dynamic=False)
+            self._forward(1)
         if model.device.type == "cuda":
-            self._capture(screened=screened)
+            for count in self._tokens:
+                self._capture(count, screened=screened)
 
-    def _masked(self) -> Tensor:
-        """Computes the step's logits, with masks that hide the empty slots and those outside a sliding window."""
-        age = (self._filled - self._places)[:, None, None]
+    def _masked(self, tokens: Tensor) -> Tensor:
+        """Computes a step's logits, with masks that hide the later slots and those outside a sliding window."""
+        offsets = self._places[: tokens.shape[1]]
+        age = ((self._filled + offsets)[..., None] - self._places)[:, None]
         window = getattr(self._config, "sliding_window", None) or self.slots
         masks = {"full_attention": age >= 0, "sliding_attention": (age >= 0) & (age < window)}
         # A model with only one kind of layer may not take a dictionary.
         takes_dictionary = getattr(self._config, "layer_types", None) and set(self._kinds) != {"full_attention"}
         given = masks | dict.fromkeys(RUNNING_STATES) if takes_dictionary else masks[self._kinds[0]]
-        return _logits(self._model, self._token, self._position, self._cache, given)
+        return _logits(self._model, tokens, self._position + offsets, self._cache, given)
 
-    def _forward(self) -> Tensor:
+    def _forward(self, count: int) -> Tensor:
         """Takes one step with our own attention, and advances the position. This is what a graph captures."""
         usual = self._config._attn_implementation
         self._config._attn_implementation = "grouped"
         try:
-            logits = self._compute(self)
+            logits = self._compute[count](self, self._tokens[count])
         finally:
             self._config._attn_implementation = usual
-        self._position += 1
-        self._filled += 1
+        self._position += count
+        self._filled += count
         return logits
 
-    def _capture(self, *, screened: bool) -> None:
-        """Records the step as a CUDA graph.
+    def _capture(self, count: int, *, screened: bool) -> None:
+        """Records the step for `count` tokens as a CUDA graph.
 
         A failed capture can leave CUDA unusable. With `screened`, a trial step raises first if it waits for the GPU.
         """
@@ -124,19 +134,19 @@ class _Buffers:
             usual = torch.cuda.get_sync_debug_mode()
             side.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(side):
-                self._forward()  # libraries set themselves up on first use, which a capture forbids
+                self._forward(count)  # libraries set themselves up on first use, which a capture forbids
                 if screened:
                     torch.cuda.set_sync_debug_mode("error")
                     try:
-                        self._forward()
+                        self._forward(count)
                     finally:
                         torch.cuda.set_sync_debug_mode(usual)
             torch.cuda.current_stream().wait_stream(side)
             gc.collect()  # another graph must not be destroyed in the middle of this
-            self._graph = torch.cuda.CUDAGraph()
+            graph = torch.cuda.CUDAGraph()
             # The outer context puts the usual stream back even if ending the capture raises.
-            with torch.cuda.stream(side), torch.cuda.graph(self._graph, stream=side, capture_error_mode="thread_local"):
-                self._logits = self._forward()
+            with torch.cuda.stream(side), torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
+                self._graphs[count] = graph, self._forward(count)
 
     def resume(self, cache: Any, length: int, position: int) -> None:
         """Copies a conversation's KV cache of `length` tokens in, so that the next step continues it."""
@@ -148,9 +158,16 @@ class _Buffers:
             ours.keys[:, :, kept] = theirs.keys
             ours.values[:, :, kept] = theirs.values
             ours.values[:, :, length:] = 0  # a NaN that an earlier reply left would get through a weight of zero
-            ours.cumulative_length.fill_(length)
-        self._filled.fill_(length)
+        self._move_to(length, position)
+
+    def _move_to(self, slot: int, position: int) -> None:
+        """Makes the next step write at `slot`. The masks hide whatever has been written past it."""
+        for layer in self._cache.layers:
+            if isinstance(layer, StaticLayer):
+                layer.cumulative_length.fill_(slot)
+        self._filled.fill_(slot)
         self._position.fill_(position)
+        self._next = slot
 
     def hand_back(self, cache: Any, start: int, end: int) -> None:
         """Appends the tokens from `start` to `end`, which were decoded here, to the conversation's KV cache."""
@@ -160,12 +177,19 @@ class _Buffers:
             else:
                 theirs.update(ours.keys[:, :, start:end], ours.values[:, :, start:end])
 
-    def __call__(self, token: Tensor) -> Tensor:
-        self._token.copy_(token)
-        if self._graph is None:
-            return self._forward()
-        self._graph.replay()
-        return self._logits.clone()
+    def __call__(self, tokens: Tensor, slot: int, position: int) -> Tensor:
+        """Feeds tokens from `slot` on, and returns their logits. Near the buffers' end it feeds only the first."""
+        if slot != self._next:
+            self._move_to(slot, position)
+        count = self._width if tokens.shape[1] > 1 and slot + self._width <= self.slots else 1
+        tokens = tokens[:, :count]
+        self._tokens[count][:, : tokens.shape[1]] = tokens  # an earlier step's tokens are the padding
+        self._next += count
+        if not self._graphs:
+            return self._forward(count)[: tokens.shape[1]]
+        graph, logits = self._graphs[count]
+        graph.replay()
+        return logits[: tokens.shape[1]].clone()
 
 
 def _copy_state(source: Any, target: Any) -> None:
@@ -177,18 +201,21 @@ def _copy_state(source: Any, target: Any) -> None:
 class GraphDecoder:
     """A `Decoder` that replays CUDA graphs. Buffers come in powers of two, as attention reads even empty slots."""
 
-    def __init__(self, model: Any, max_slots: int, *, compiled: bool, has_cross_attention: bool) -> None:
+    def __init__(self, model: Any, max_slots: int, *, compiled: bool, drafts: bool, has_cross_attention: bool) -> None:
+        """With `drafts` a step takes several tokens, unless the model has a running state, which cannot be rewound."""
         self._model = model
+        kinds = set(layer_kinds(model.get_decoder().config))
+        self.width = WIDTH if drafts and kinds.isdisjoint(RUNNING_STATES) else 1
         if len({weight.device for weight in model.parameters()}) > 1:
             raise Unfit("its layers are on several devices")
         if getattr(model, "is_loaded_in_8bit", False):
             raise Unfit("bitsandbytes' int8 reads values back to the host, which a graph cannot")
-        if has_cross_attention or set(layer_kinds(model.get_decoder().config)) - _KINDS:
+        if has_cross_attention or kinds - _KINDS:
             raise Unfit("it has layers of a kind that the step does not know")
         if max_slots < MIN_SLOTS:
             raise Unfit("there is no memory to spare for its buffers")
         self._max_slots = max_slots
-        self.kept = {MIN_SLOTS: _Buffers(model, MIN_SLOTS, screened=True)}
+        self.kept = {MIN_SLOTS: _Buffers(model, MIN_SLOTS, self.width, screened=True)}
         """The uncompiled buffers, by their slots. The least recently used comes first."""
         self._compiled: dict[int, _Buffers] = {}
         if compiled:
@@ -196,7 +223,7 @@ class GraphDecoder:
             torch._dynamo.config.recompile_limit = 64  # every size of every model counts towards it
             for slots in (MIN_SLOTS << step for step in range(_COMPILED_SIZES)):
                 if slots <= self._max_slots:
-                    self._compiled[slots] = _Buffers(model, slots, compiled=True)
+                    self._compiled[slots] = _Buffers(model, slots, self.width, compiled=True)
                     self._max_slots -= slots
 
     @property
@@ -216,7 +243,7 @@ class GraphDecoder:
         while sum(self.kept) + slots > self._max_slots:
             del self.kept[next(iter(self.kept))]
         try:
-            self.kept[slots] = found or _Buffers(self._model, slots)
+            self.kept[slots] = found or _Buffers(self._model, slots, self.width)
         except RuntimeError as error:
             log.warning("There is no graph for %d tokens, so decoding goes on eagerly: %s", slots, first_line(error))
             if not is_out_of_memory(error):
@@ -235,8 +262,9 @@ class GraphDecoder:
                 buffers.hand_back(cache, since, filled)
             buffers = None
 
-        def step(token: Tensor) -> Tensor:
+        def step(tokens: Tensor, start: int) -> Tensor:
             nonlocal buffers, filled, since
+            filled = start
             place = position + filled - length
             if filled == (buffers.slots if buffers else length):  # the buffers are full, or this is the first step
                 hand_back()
@@ -244,8 +272,12 @@ class GraphDecoder:
                 buffers = self._buffers(filled)
                 if buffers:
                     buffers.resume(cache, filled, place)
-            logits = buffers(token) if buffers else _logits(self._model, token, torch.full_like(token, place), cache)
-            filled += 1
+            if buffers:
+                logits = buffers(tokens, filled, place)
+            else:
+                token = tokens[:, :1]
+                logits = _logits(self._model, token, torch.full_like(token, place), cache)
+            filled += len(logits)
             return logits
 
         try:

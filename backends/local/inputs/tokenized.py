@@ -31,5 +31,7 @@ class Prompt:
     spans: tuple[Span, ...] = ()
     settled: int = 0
     """About how many ids the next turn will also start with: all but those that open the reply."""
+    likely_reply: tuple[int, ...] = ()
+    """Text that the model is not shown and may well write, to draft from: the text layer of an OCR model's page."""
     inputs: dict[str, Any] | None = None
     """For a family that runs uncached: everything that `generate` takes."""
