@@ -5,6 +5,7 @@ import random
 from contextlib import contextmanager
 
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -64,7 +65,9 @@ def test_guesses_keep_to_their_room_and_never_cross_a_gap(sources, reply, room):
 def backend(request, tiny):
     if "precision" in request.param and kernels.unavailable_reason():
         pytest.skip(kernels.unavailable_reason())
-    return loaded(tiny("qwen3_vl"), context=256, **request.param)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)  # the tolerances are for fp32
+        return loaded(tiny("qwen3_vl"), context=256, **request.param)
 
 
 @contextmanager

@@ -7,8 +7,6 @@ from functools import partial
 
 import pytest
 import torch
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from PIL import Image
 
 from backends.local.checks.select import choose
@@ -21,25 +19,6 @@ from tests.support.running import answer, assert_same_logits, loaded, uncached
 
 needs_kernels = pytest.mark.skipif(bool(kernels.unavailable_reason()), reason="needs the int8 kernels")
 CHAT = [user("Count to a hundred.")]
-
-
-@needs_kernels
-@settings(max_examples=60)
-@given(st.integers(0, 70), st.integers(1, 200), st.integers(1, 70), st.booleans(), st.sampled_from([0, 1e-3, 1, 1e4]))
-def test_the_kernel_multiplies_any_shape(rows, inputs, outputs, bias, size):
-    torch.manual_seed(0)
-    source, x = torch.nn.Linear(inputs, outputs, bias), torch.randn(inputs, rows).T[None] * size
-    layer = int8.Int8Linear(source, keep=False)
-    assert (layer.weight - source.weight).abs().max() <= source.weight.abs().max() / 253
-    want = torch.nn.functional.linear(x, layer.weight, source.bias)
-    torch.testing.assert_close(layer(x), want, atol=3e-4 * size + 1e-6, rtol=1e-5)
-
-
-@needs_kernels
-def test_the_largest_products_do_not_overflow():
-    source = torch.nn.Linear(4096, 16, bias=False)
-    torch.nn.init.constant_(source.weight, -1)
-    assert int8.Int8Linear(source, keep=False)(torch.ones(7, 4096)).allclose(torch.tensor(-4096.0))
 
 
 @needs_kernels

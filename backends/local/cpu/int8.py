@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from backends.local.cpu import kernels
+from backends.local.cpu import between, kernels
 from backends.local.cpu.kernels import GROUP, PANEL
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -59,7 +59,7 @@ class Int8Linear(nn.Module):
             raise ValueError(f"A layer of {self.in_features} inputs on the CPU was given {x.shape} on {x.device}.")
         floats = x.float().contiguous()
         y = floats.new_empty(*x.shape[:-1], self.matrix.outputs)
-        quantized = torch.empty(rows, self.matrix.inputs, dtype=torch.int16)
+        quantized = torch.empty(rows + kernels.TILE_ROWS, self.matrix.inputs, dtype=torch.int16)
         scales = floats.new_empty(rows)
         kernels.library().linear(
             self.matrix, floats.data_ptr(), rows, self.in_features, y.data_ptr(),
@@ -71,10 +71,8 @@ class Int8Linear(nn.Module):
 
 
 def has_wider_products(dtype: torch.dtype) -> bool:
-    """Whether torch multiplies large matrices faster than the kernels do, which use 256-bit registers."""
-    if dtype == torch.bfloat16:
-        return bool(torch.cpu._is_avx512_bf16_supported())
-    return torch.backends.cpu.get_cpu_capability() == "AVX512"
+    """Whether torch multiplies large matrices faster than the kernels do, as it does with bf16 instructions."""
+    return dtype == torch.bfloat16 and bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def _stacked_linears(part: nn.Module) -> Iterator[tuple[nn.Module, str]]:
@@ -106,6 +104,8 @@ def quantize(model: Any, *, everywhere: bool) -> None:
             names = [name for name, child in parent.named_children() if child is head]
             for name in names:
                 setattr(parent, name, Int8Linear(head, keep=False))
+    if everywhere:
+        between.speed_up(model)
     _keep_freed_memory()
 
 
@@ -115,6 +115,7 @@ def quantize_tower(tower: nn.Module) -> None:
         source = getattr(parent, name)
         setattr(parent, name, Int8Linear(source, keep=False))
         _release(source.weight)
+    between.speed_up(tower)
     _keep_freed_memory()
 
 

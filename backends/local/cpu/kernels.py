@@ -1,4 +1,4 @@
-"""Compiles step.c with the system's C compiler, once, and declares what it exports."""
+"""Compiles the C kernels for this processor with the system's compiler, once, and declares what they export."""
 
 import ctypes
 import hashlib
@@ -7,6 +7,8 @@ import platform
 import shlex
 import subprocess
 import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
 from ctypes import POINTER, c_float, c_int, c_int64, c_void_p
 from functools import cache
 from pathlib import Path
@@ -14,13 +16,19 @@ from pathlib import Path
 import platformdirs
 import torch
 
-PANEL, GROUP = 16, 64
+PANEL, GROUP, STRIP = 16, 64, 4
+TILE_ROWS = 12
+"""Every variant's tiles divide this many rows."""
 STEP_ROWS = 6
 """The most tokens that `step` takes at once."""
 
 _HERE = Path(__file__).parent
 # torch has already loaded GNU's OpenMP under the same name, so both use one pool of threads.
-_FLAGS = ("-O3", "-mavx2", "-mfma", "-fopenmp", "-fno-math-errno", "-shared", "-fPIC")
+_FLAGS = ("-O3", "-mavx2", "-mfma", "-fopenmp", "-fno-math-errno", "-fno-trapping-math", "-shared", "-fPIC")
+_SOURCES = ("step.c", "attention.c", "activation.c")
+_AVX512 = ("avx512f", "avx512bw", "avx512dq", "avx512vl")
+VARIANTS = {"AVX-512 VNNI": (*_AVX512, "avx512_vnni"), "AVX-512": _AVX512, "AVX-VNNI": ("avx_vnni",), "AVX2": ()}
+"""What each form of the kernels needs besides AVX2, by Linux's names. The fastest comes first."""
 
 
 class _Unavailable(Exception):
@@ -63,6 +71,25 @@ class Decoder(ctypes.Structure):
     )
 
 
+class States(ctypes.Structure):
+    """Queries, keys or values. It mirrors the struct in attention.c."""
+
+    _fields_ = (("values", c_void_p), *((name, c_int64) for name in ("heads", "tokens", "head_stride", "token_stride")))
+
+
+def usable_variants() -> list[str]:
+    """Returns the variants that this processor can run, the fastest first."""
+    features = set(Path("/proc/cpuinfo").read_text().split())
+    if torch.backends.cpu.get_cpu_capability() != "AVX512":  # which ATEN_CPU_CAPABILITY can lower
+        features -= set(_AVX512)
+    return [name for name, needed in VARIANTS.items() if features.issuperset(needed)]
+
+
+def flags_of(variant: str) -> list[str]:
+    """Returns the compiler's flags that select a variant."""
+    return [f"-m{feature.replace('_', '')}" for feature in VARIANTS[variant]]
+
+
 @cache
 def unavailable_reason() -> str:
     """Says why the kernels cannot be used here, or returns an empty string if they can. It tries only once."""
@@ -79,7 +106,10 @@ def library() -> ctypes.CDLL:
     if platform.system() != "Linux" or torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
         raise _Unavailable("the int8 kernels need Linux on an x86 processor with AVX2")
     try:
-        found = _load()
+        for variant in usable_variants()[:-1]:
+            with suppress(subprocess.CalledProcessError):  # an old compiler lacks some instructions
+                return load(flags_of(variant))
+        return load([])
     except FileNotFoundError as error:
         raise _Unavailable("the int8 kernels need a C compiler; install gcc") from error
     except subprocess.CalledProcessError as error:
@@ -87,16 +117,22 @@ def library() -> ctypes.CDLL:
         raise _Unavailable(f"the int8 kernels did not compile ({complaint})") from error
     except OSError as error:
         raise _Unavailable(f"the int8 kernels cannot be loaded ({error})") from error
+
+
+def load(flags: Sequence[str]) -> ctypes.CDLL:
+    """Returns the kernels as compiled with these further flags."""
+    found = _compiled([*shlex.split(os.environ.get("CC") or "gcc"), *_FLAGS, *flags])
+    found.attention.argtypes = (*[POINTER(States)] * 3, c_void_p, c_void_p, c_int64, c_float, c_int)
+    found.gelu_tanh.argtypes = (c_void_p, c_void_p, c_int64, c_int)
     found.pack.argtypes = (POINTER(Matrix), c_void_p, c_int64, c_int64, c_int)
     found.linear.argtypes = (POINTER(Matrix), c_void_p, c_int64, c_int64, c_void_p, c_void_p, c_void_p, c_int)
     found.step.argtypes = (POINTER(Decoder), c_void_p, c_int64, c_void_p, c_void_p, c_int64, c_void_p, c_int)
     return found
 
 
-def _load() -> ctypes.CDLL:
+def _compiled(command: list[str]) -> ctypes.CDLL:
     """Loads the kernels from the user's cache folder, compiling them first if the sources or flags are new."""
-    command = [*shlex.split(os.environ.get("CC") or "gcc"), *_FLAGS]
-    sources = [path.read_bytes() for path in sorted(_HERE.glob("*.c"))]
+    sources = [path.read_bytes() for path in sorted(_HERE.glob("*.[ch]"))]
     name = f"kernels-{hashlib.sha256(repr((command, sources)).encode()).hexdigest()[:16]}.so"
     folder = platformdirs.user_cache_path("peekchat", appauthor=False)
     if (folder / name).exists():
@@ -104,9 +140,10 @@ def _load() -> ctypes.CDLL:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         scratch, may_keep = tempfile.TemporaryDirectory(dir=folder), True
-    except OSError:  # a read-only home only costs a second at each start
+    except OSError:  # a read-only home only costs a few seconds at each start
         scratch, may_keep = tempfile.TemporaryDirectory(), False
     with scratch:
         built = Path(scratch.name) / name
-        subprocess.run([*command, _HERE / "step.c", "-o", built, "-lm"], check=True, capture_output=True, text=True)
+        files = [_HERE / source for source in _SOURCES]
+        subprocess.run([*command, *files, "-o", built, "-lm"], check=True, capture_output=True, text=True)
         return ctypes.CDLL(str(built.replace(folder / name) if may_keep else built))

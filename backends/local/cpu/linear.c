@@ -1,18 +1,15 @@
-// Matrix products with int8 weights and int16 activations, for AVX2.
+// Matrix products with int8 weights and int16 activations.
 //
 // vpmaddwd does twice the multiplications of a float FMA, and a token's weights are a quarter of the bytes.
 // Activations keep 15 bits: at 8, as in torch's dynamic quantization, their outliers wreck a vision tower.
 
-#include <immintrin.h>
-#include <math.h>
-#include <omp.h>
-#include <stdint.h>
-#include <string.h>
+#include "vectors.h"
 
 enum {
-    PANEL = 16,  // outputs that are computed together
-    GROUP = 64,  // inputs that share a scale; their sum stays under 2^28
-    ROWS = 6,    // 6 x 2 sums, 2 weights, an activation and a product fill the 16 registers
+    PANEL = 16,            // outputs that are computed together
+    GROUP = 64,            // inputs that share a scale; their sum stays under 2^28
+    WIDE = PANEL / LANES,  // vectors in a panel
+    ROWS = 12 / WIDE,      // 12 sums, the weights, an activation and a product fill AVX2's 16 registers
 };
 
 // Both sizes are padded. weights is [outputs / PANEL][inputs / 2][PANEL][2], and scales is
@@ -22,8 +19,6 @@ typedef struct {
     float *scales, *bias;
     int64_t outputs, inputs;
 } Matrix;
-
-#define INLINE static inline __attribute__((always_inline))
 
 INLINE float largest(const float *x, int64_t count) {
     float most = 0;
@@ -47,82 +42,64 @@ void pack(const Matrix *m, const float *source, int64_t outputs, int64_t inputs,
     }
 }
 
-// Returns the scale.
-INLINE float quantize(const float *x, int64_t count, int16_t *to, int64_t padded) {
-    float scale = largest(x, count) / 32767, inverse = scale > 1e-30f ? 1 / scale : 0;
+// Quantizes one row of a tile's activations, which are [inputs / GROUP][ROWS][GROUP]. Returns its scale.
+INLINE float quantize(const float *x, int64_t count, int16_t *tile, int64_t row) {
+    const float scale = largest(x, count) / 32767, inverse = scale > 1e-30f ? 1 / scale : 0;
+    for (int16_t *to = tile + row * GROUP; count > 0; count -= GROUP, x += GROUP, to += ROWS * GROUP) {
+        const int64_t some = count < GROUP ? count : GROUP;
 #pragma omp simd
-    for (int64_t i = 0; i < count; i++) to[i] = (int32_t)rintf(x[i] * inverse);
-    memset(to + count, 0, (padded - count) * sizeof *to);
+        for (int64_t i = 0; i < some; i++) to[i] = (int32_t)rintf(x[i] * inverse);
+        for (int64_t i = some; i < GROUP; i++) to[i] = 0;
+    }
     return scale;
-}
-
-// As intrinsics, the compiler regroups the additions across steps and runs out of registers.
-INLINE void multiply_add(__m256i *sum, __m256i a, __m256i b) {
-    __m256i product;
-    __asm__("vpmaddwd %2, %3, %1; vpaddd %1, %0, %0" : "+x"(*sum), "=&x"(product) : "x"(a), "x"(b));
 }
 
 // One panel of outputs for `rows` rows of x, a constant wherever this is inlined.
 INLINE void tile(const int rows, const Matrix *m, int64_t panel, const int16_t *x, const float *x_scales, float *y,
                  int64_t y_stride) {
-    const int64_t inputs = m->inputs;
-    const int8_t *w = m->weights + panel * inputs * PANEL;
-    const float *scales = m->scales + panel * inputs / GROUP * PANEL;
-    __m256 totals[ROWS][2] = {0};
-    for (int64_t start = 0; start < inputs; start += GROUP, scales += PANEL) {
-        __m256i sums[ROWS][2] = {0};
+    const int8_t *w = m->weights + panel * m->inputs * PANEL;
+    const Floats *scales = (const Floats *)(m->scales + panel * m->inputs / GROUP * PANEL);
+    Floats totals[ROWS * WIDE] = {0};
+    for (int64_t left = m->inputs; left; left -= GROUP, scales += WIDE, x += ROWS * GROUP) {
+        Ints sums[ROWS * WIDE] = {0};
 #pragma GCC unroll 4
-        for (int64_t at = start; at < start + GROUP; at += 2, w += 2 * PANEL) {
-            if (at % 4 == 0) _mm_prefetch((const char *)w + 2048, _MM_HINT_T0);
-            __m256i low = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i *)w));
-            __m256i high = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i *)w + 1));
-#pragma GCC unroll 6
-            for (int row = 0; row < rows; row++) {
+        for (int at = 0; at < GROUP; at += 2, w += 2 * PANEL) {
+            if (at % 4 == 0) __builtin_prefetch(w + 2048);
+            const Pairs weights[] = {WIDEN(w), WIDEN(w + (WIDE - 1) * PANEL)};
+#pragma GCC unroll 12
+            for (int i = 0; i < rows * WIDE; i++) {
                 int32_t pair;
-                memcpy(&pair, x + row * inputs + at, sizeof pair);
-                __m256i both = _mm256_set1_epi32(pair);
-                multiply_add(&sums[row][0], low, both);
-                multiply_add(&sums[row][1], high, both);
+                memcpy(&pair, x + i / WIDE * GROUP + at, sizeof pair);
+                sums[i] = multiply_add(sums[i], weights[i % WIDE], REPEAT(pair));
             }
         }
 #pragma GCC unroll 12
-        for (int i = 0; i < 2 * rows; i++) {
-            __m256 sum = _mm256_cvtepi32_ps(sums[i / 2][i % 2]), scale = _mm256_loadu_ps(scales + i % 2 * 8);
-            totals[i / 2][i % 2] = _mm256_fmadd_ps(sum, scale, totals[i / 2][i % 2]);
-        }
+        for (int i = 0; i < rows * WIDE; i++) totals[i] += __builtin_convertvector(sums[i], Floats) * scales[i % WIDE];
     }
+    const Floats *bias = (const Floats *)(m->bias + panel * PANEL);
 #pragma GCC unroll 12
-    for (int i = 0; i < 2 * rows; i++) {
-        __m256 bias = _mm256_loadu_ps(m->bias + panel * PANEL + i % 2 * 8);
-        __m256 value = _mm256_fmadd_ps(totals[i / 2][i % 2], _mm256_set1_ps(x_scales[i / 2]), bias);
-        _mm256_storeu_ps(y + i / 2 * y_stride + i % 2 * 8, value);
-    }
+    for (int i = 0; i < rows * WIDE; i++)
+        ((Floats *)(y + i / WIDE * y_stride))[i % WIDE] = totals[i] * x_scales[i / WIDE] + bias[i % WIDE];
 }
 
 static void any_tile(int64_t rows, const Matrix *m, int64_t panel, const int16_t *x, const float *x_scales, float *y,
                      int64_t y_stride) {
-#define TILE(count) tile(count, m, panel, x, x_scales, y, y_stride)
-    switch (rows) {
-        case 1: TILE(1); break;
-        case 2: TILE(2); break;
-        case 3: TILE(3); break;
-        case 4: TILE(4); break;
-        case 5: TILE(5); break;
-        default: TILE(ROWS);
-    }
+#define TILE(count) \
+    if (count <= ROWS && count == (rows < ROWS ? rows : ROWS)) tile(count, m, panel, x, x_scales, y, y_stride);
+    TILE(1) TILE(2) TILE(3) TILE(4) TILE(5) TILE(6) TILE(7) TILE(8) TILE(9) TILE(10) TILE(11) TILE(12)
 }
 
-// y[rows][m->outputs] from x[rows][inputs]. `quantized` and `scales` are room for x.
+// y[rows][m->outputs] from x[rows][inputs]. `quantized` and `scales` are room for x, in whole tiles.
 void linear(const Matrix *m, const float *x, int64_t rows, int64_t inputs, float *y, int16_t *quantized, float *scales,
             int threads) {
     // A block of rows stays in the second-level cache while the panels go by.
     int64_t block = 128 * 1024 / (m->inputs * sizeof *quantized) / ROWS * ROWS;
-    block = block < 8 * ROWS ? 8 * ROWS : block;
+    block = block < 48 ? 48 : block;
 #pragma omp parallel num_threads(threads)
     {
 #pragma omp for
         for (int64_t row = 0; row < rows; row++)
-            scales[row] = quantize(x + row * inputs, inputs, quantized + row * m->inputs, m->inputs);
+            scales[row] = quantize(x + row * inputs, inputs, quantized + row / ROWS * ROWS * m->inputs, row % ROWS);
 #pragma omp for collapse(2) schedule(guided, 4) nowait
         for (int64_t first = 0; first < rows; first += block)
             for (int64_t panel = 0; panel < m->outputs / PANEL; panel++)

@@ -8,7 +8,7 @@
 // cpu/kernels.py mirrors these structs.
 
 // A linear layer, and an adapter's low-rank update to it if `rank` is not 0. down is [rank][inputs], up is
-// [rank][outputs] and already scaled, and `reduced` is room for down's product with ROWS inputs.
+// [rank][outputs] and already scaled, and `reduced` is room for down's product with each input.
 typedef struct {
     Matrix matrix;
     float *down, *up, *reduced;
@@ -56,7 +56,7 @@ static void reduce(const Projection *p, const float *x, int64_t rows, int64_t co
 static void prepare(const Projection *p, const float *x, int64_t count, Input *input) {
     reduce(p, x, input->rows, count);
     for (int64_t row = 0; row < input->rows; row++)
-        input->scales[row] = quantize(x + row * count, count, input->quantized + row * p->matrix.inputs, p->matrix.inputs);
+        input->scales[row] = quantize(x + row * count, count, input->quantized, row);
 }
 
 static void panel_of(const Projection *p, int64_t panel, const Input *input, float *y, int64_t y_stride) {
@@ -103,18 +103,6 @@ static const float *recall(const Decoder *d, const void *cache, int64_t at, int6
         memcpy(room + i, &bits, sizeof bits);
     }
     return room;
-}
-
-// e^x for x <= 0, to a relative 1e-6: a power of two, times a series for the rest.
-INLINE __m256 exponential(__m256 x) {
-    __m256 power = _mm256_mul_ps(_mm256_max_ps(x, _mm256_set1_ps(-80)), _mm256_set1_ps(M_LOG2E));
-    __m256 whole = _mm256_round_ps(power, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
-    __m256 rest = _mm256_mul_ps(_mm256_sub_ps(power, whole), _mm256_set1_ps(M_LN2)), sum = _mm256_set1_ps(1);
-#pragma GCC unroll 6
-    for (int term = 6; term > 0; term--)
-        sum = _mm256_fmadd_ps(_mm256_mul_ps(rest, _mm256_set1_ps(1.0f / term)), sum, _mm256_set1_ps(1));
-    __m256i exponent = _mm256_slli_epi32(_mm256_cvtps_epi32(whole), 23);
-    return _mm256_castsi256_ps(_mm256_add_epi32(_mm256_castps_si256(sum), exponent));
 }
 
 // `count` is at most 8. Past it, the last key is scored again.
@@ -172,11 +160,9 @@ static void attend(const Decoder *d, const Layer *layer, int64_t kv, const float
             }
 #pragma omp simd reduction(max : most)
             for (int64_t key = 0; key < count; key++) most = weights[key] > most ? weights[key] : most;
-            for (int64_t key = 0; key < count; key += 8)
-                _mm256_storeu_ps(weights + key, exponential(_mm256_loadu_ps(weights + key) - most));
             float fade = expf(sum[head] - most), total = 0;
 #pragma omp simd reduction(+ : total)
-            for (int64_t key = 0; key < count; key++) total += weights[key];
+            for (int64_t key = 0; key < count; key++) total += weights[key] = exponential(weights[key] - most);
             sum[head] = most, sum[head + 1] = sum[head + 1] * fade + total;
             int64_t i = 0;
             for (; i + 64 <= head; i += 64) weigh(8, sum + i, fade, weights, values + i, count, head);
@@ -236,7 +222,7 @@ void step(const Decoder *d, float *x, int64_t rows, const float *cos, const floa
     {
         // Each thread prepares the small vectors for itself, which costs less than waiting for one to do it.
         float own[rows * (d->width + queried)];
-        int16_t quantized[rows * (d->width + queried + inner + GROUP)];
+        int16_t quantized[ROWS * (d->width + queried + inner + GROUP)];
         Input input = {rows, quantized};
         for (const Layer *layer = d->layers; layer < d->layers + d->count; layer++) {
             normalize_rows(d, x, layer->attention_norm, rows, own);
@@ -281,8 +267,9 @@ void step(const Decoder *d, float *x, int64_t rows, const float *cos, const floa
                 panel_of(&layer->gate, panel, &input, gate[0], PANEL);
                 panel_of(&layer->up, panel, &input, up[0], PANEL);
                 for (int64_t row = 0; row < rows; row++)
+#pragma omp simd
                     for (int i = 0; i < PANEL; i++)
-                        hidden[row][panel * PANEL + i] = gate[row][i] / (1 + expf(-gate[row][i])) * up[row][i];
+                        hidden[row][panel * PANEL + i] = gate[row][i] * sigmoid(gate[row][i]) * up[row][i];
             }
             add_projection(&layer->down, hidden[0], inner, &input, x);
         }
