@@ -7,6 +7,7 @@ NAMES = (
     "conversation",
     "quality",
     "long_chat",
+    "drafts",
     "gpu",
     "memory",
     "batch",
@@ -26,7 +27,7 @@ def main(arguments: list[str]) -> int:
     else:
         import torch
 
-        chosen = [["gpu"]] if torch.cuda.is_available() else [["conversation"], ["long_chat"], ["quality"]]
+        chosen = [["gpu"]] if torch.cuda.is_available() else [["conversation"], ["drafts"], ["long_chat"], ["quality"]]
     # Each in a process of its own, so that none inherits another's memory.
     return max(subprocess.call([sys.executable, "-m", f"benchmarks.{name}", *rest]) for name, *rest in chosen)
 

@@ -10,16 +10,19 @@ from tests.support.files import EXAMPLES
 
 TOKENS = 64
 TURNS = ("small photo", "follow-up", "large picture", "last follow-up")
-# What, against whom, and the target with and without avx512_bf16.
+# What, against whom, and how many times better peekchat is to be, with AVX-512 and with AVX2 alone.
 TARGETS = (
-    ("whole", "stock", 12, 5),
-    ("whole", "llama.cpp", 2.2, 1.5),
-    ("large picture", "llama.cpp", 1.7, 1),
-    ("last follow-up", "llama.cpp", 3, 1.5),
+    ("whole", "stock", 5, 5),
+    ("whole", "llama.cpp", 3.2, 2.6),
+    ("large picture", "llama.cpp", 2, 1.4),
+    ("last follow-up", "llama.cpp", 1.5, 1.5),
     ("tokens/s", "llama.cpp", 0.9, 0.9),
     ("tokens/s, no picture", "llama.cpp", 0.9, 0.9),
     ("peak GB", "stock", 1, 1),
+    ("peak GB", "llama.cpp", 1 / 1.65, 1 / 1.4),
 )
+BF16_TARGETS = {("whole", "stock"): 12, ("last follow-up", "llama.cpp"): 3}
+"""The targets that are higher with avx512_bf16."""
 
 
 def hold(name: str, contender: contenders.Contender, large: Path) -> dict[str, float | None]:
@@ -76,7 +79,9 @@ def main() -> None:
     rows = []
     for what, peer, *targets in (target for target in TARGETS if target[1] in means):
         ratio = (means[peer][what] / means["peekchat"][what]) ** (-1 if what.startswith("tokens/s") else 1)
-        target = targets[0 if report.processor_has("avx512_bf16") else 1]
+        target = targets[0 if report.processor_has("avx512bw") else 1]
+        if report.processor_has("avx512_bf16"):
+            target = BF16_TARGETS.get((what, peer), target)
         rows.append([f"{what}, against {peer}", ratio, target, "met" if ratio >= target else "MISSED"])
     report.table(["", "times better", "target", ""], rows)
 

@@ -6,18 +6,20 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 from pathlib import Path
+from unittest.mock import patch
 
 import torch
 import transformers
 
 from backends.local.backend import LocalBackend
 from benchmarks import report
+from benchmarks.drafts import PASSAGE
 from messages.options import Options
 from messages.parts import Message
 from messages.reply import Reply
 from tests.support import tiny
 from tests.support.files import assistant, picture, user
-from tests.support.running import Stock, loaded
+from tests.support.running import Stock, loaded, scripted
 
 TOKENS = 128
 _8B = {"hidden_size": 4096, "intermediate_size": 12288, "num_hidden_layers": 36, "num_attention_heads": 32}
@@ -65,6 +67,16 @@ def reply(backend: LocalBackend, chat: list[Message]) -> Reply:
     return found
 
 
+def copying_rate(backend: LocalBackend, width: int) -> float:
+    """The rate of a reply that is steered to copy its prompt, as random weights would not. `width` 1 drafts nothing."""
+    words = backend.family.codec.encode(PASSAGE)[:TOKENS]
+    with scripted(backend, words), patch.object(backend.runner.decoder, "width", width):
+        events = backend.stream([user(PASSAGE)], Options(max_tokens=len(words), temperature=0))
+        copy = reduce(Reply.after, events, Reply())
+    assert copy.usage.completion_tokens == len(words), copy.error
+    return copy.timings.tokens_per_second
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--compile", action="store_true", help="also time --compile, which adds minutes")
@@ -88,9 +100,13 @@ def main() -> None:
             rate = max(reply(backend, chat).timings.tokens_per_second for _ in range(3))
             follow_up = reply(backend, [*chat, assistant("A pattern."), user("Go on.")]).timings.first_token
             peak = torch.cuda.max_memory_allocated() / 1e9 if torch.cuda.is_available() else None
-            rows.append([precision, backend.decoding, stock, rate, rate / stock, follow_up, peak, start_up])
+            widths = (1, backend.runner.decoder.width)
+            plain, drafted = (max(copying_rate(backend, width) for _ in range(2)) for width in widths)
+            rates = [stock, rate, rate / stock, drafted, drafted / plain]
+            rows.append([precision, backend.decoding, *rates, follow_up, peak, start_up])
             backend.unload()
-    report.table(["", "path", "stock, tokens/s", "peekchat", "ratio", "follow-up, s", "peak GB", "start-up, s"], rows)
+    titles = ["stock, tokens/s", "peekchat", "ratio", "copying", "against no drafts"]
+    report.table(["", "path", *titles, "follow-up, s", "peak GB", "start-up, s"], rows)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ def processor_has(flag: str) -> bool:
 
 def machine() -> str:
     name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    kind = "with avx512_bf16" if processor_has("avx512_bf16") else "without avx512_bf16"
+    kind = ", ".join(filter(processor_has, ("avx2", "avx_vnni", "avx512bw", "avx512_vnni", "avx512_bf16")))
     return f"{name[1] if name else platform.machine()}, {psutil.cpu_count()} cores, {kind}"
 
 
