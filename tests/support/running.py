@@ -2,10 +2,10 @@
 
 import json
 import shutil
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import reduce
-from types import SimpleNamespace
+from unittest.mock import patch
 
 import torch
 import transformers as tf
@@ -147,15 +147,11 @@ def counting_steps(backend):
 
     @contextmanager
     def steps(*arguments):
-        with decoder.steps(*arguments) as step:
+        with type(decoder).steps(decoder, *arguments) as step:
             yield lambda tokens, start: fed.append(tokens.shape[1]) or step(tokens, start)
 
-    if decoder:
-        backend.runner.decoder = SimpleNamespace(width=decoder.width, steps=steps, release=decoder.release)
-    try:
+    with patch.object(decoder, "steps", steps) if decoder else nullcontext():
         yield fed
-    finally:
-        backend.runner.decoder = decoder
 
 
 def changed_copy(source, target, **config):
