@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import typer
 
+from backends.local.cpu import heap
 from cli.add_user import add_user
 from cli.ask import ask
 from cli.batch import batch
@@ -46,6 +47,7 @@ app.command("summarize", hidden=True)(summarise)
 def run(arguments: Sequence[str]) -> int:
     """Runs a command. Returns 2 for anything that the user can put right, and 1 for a failure in mid-reply."""
     gc.set_threshold(_GC_THRESHOLD)
+    heap.share_between_threads()
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     logging.basicConfig(format="%(message)s")

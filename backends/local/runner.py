@@ -206,6 +206,7 @@ class ModelRunner:
     def _prefill(self, state: _PromptState, features: dict[Item, Tensors], end: int) -> None:
         """Feeds the prompt into the KV cache up to `end`. It goes in chunks, which bounds memory."""
         while state.prefilled < end:
+            self.prefixes.make_room(state.cache, len(state.prompt.ids))
             chunk_end = self._chunk_end(state.prompt, state.prefilled, end)
             self.model(**self._chunk_inputs(state, features, chunk_end))
             state.prefilled = chunk_end

@@ -1,6 +1,8 @@
 """What every family that uses the caches promises. A new family needs one row in FAMILIES."""
 
+import shutil
 import threading
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -9,10 +11,11 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from safetensors.torch import load_file, save_file
 
 from backends.local import families
 from backends.local.caches.kv_cache import capacity_for
-from backends.local.cpu import kernels
+from backends.local.cpu import kernels, weights
 from backends.local.decoding import graph
 from messages.events import Failed, Finished, Progress, TextDelta, UsageUpdate
 from messages.options import Options
@@ -409,6 +412,25 @@ def test_int8_answers_much_as_fp32_does_and_its_fused_step_as_the_stock_loop(row
         for got, want in zip(fused, long_reply_and_follow_up(fast, files), strict=True):
             assert got.reply.usage == want.reply.usage
             assert_same_logits(got.logprobs, want.logprobs, 2e-3)
+
+
+@rows()
+def test_weights_converted_one_by_one_are_those_converted_at_once(row, files, tiny, tmp_path, monkeypatch):
+    if kernels.unavailable_reason():
+        pytest.skip(kernels.unavailable_reason())
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    folder = shutil.copytree(tiny(row.name), tmp_path / "bf16")
+    for file in folder.glob("*.safetensors"):
+        stored = {name: one.bfloat16() if one.is_floating_point() else one for name, one in load_file(file).items()}
+        file.unlink()
+        save_file(stored, file)
+    piecemeal = loaded(folder, precision="auto", decoding="eager")
+    monkeypatch.setattr(weights, "left_as_stored", lambda _: nullcontext([]))
+    monkeypatch.setattr(weights, "_release", lambda _: None)
+    whole = loaded(folder, precision="auto", decoding="eager")
+    torch.testing.assert_close(piecemeal.runner.model.state_dict(), whole.runner.model.state_dict(), rtol=0, atol=0)
+    got, want = (answer(one, [user(files[0], "What is this?")], max_tokens=1).logprobs for one in (piecemeal, whole))
+    assert got.equal(want)
 
 
 @rows(chatting)

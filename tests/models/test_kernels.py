@@ -46,7 +46,7 @@ def test_a_variant_compiles_to_its_own_instructions(name, register, instruction)
 def test_the_kernel_multiplies_any_shape(variant, rows, inputs, outputs, bias, size):
     torch.manual_seed(0)
     source, x = torch.nn.Linear(inputs, outputs, bias), torch.randn(inputs, rows).T[None] * size
-    layer = int8.Int8Linear(source, keep=False)
+    layer = int8.Int8Linear(source)
     assert (layer.weight - source.weight).abs().max() <= source.weight.abs().max() / 253
     want = torch.nn.functional.linear(x, layer.weight, source.bias)
     torch.testing.assert_close(layer(x), want, atol=3e-4 * size + 1e-6, rtol=1e-5)
@@ -55,7 +55,7 @@ def test_the_kernel_multiplies_any_shape(variant, rows, inputs, outputs, bias, s
 def test_the_largest_products_do_not_overflow(variant):
     source = torch.nn.Linear(4096, 16, bias=False)
     torch.nn.init.constant_(source.weight, -1)
-    assert int8.Int8Linear(source, keep=False)(torch.ones(7, 4096)).allclose(torch.tensor(-4096.0))
+    assert int8.Int8Linear(source)(torch.ones(7, 4096)).allclose(torch.tensor(-4096.0))
 
 
 @settings(max_examples=60)

@@ -22,11 +22,12 @@ CHAT = [user("Count to a hundred.")]
 
 
 @needs_kernels
-def test_a_processor_with_bf16_reads_in_bf16_and_decodes_in_int8(tiny, monkeypatch):
+def test_a_processor_with_bf16_keeps_the_tower_in_bf16_and_the_language_model_in_int8(tiny, monkeypatch):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
     fast = loaded(tiny("qwen3_vl"), precision="auto")
     assert (fast.runner.model.dtype, fast.decoding) == (torch.bfloat16, "one fused int8 step")
     assert not any(isinstance(one, int8.Int8Linear) for one in fast.runner.model.model.visual.modules())
+    assert not any(isinstance(one, torch.nn.Linear) for one in fast.runner.model.get_decoder().modules())
     got, want = (answer(one, CHAT, max_tokens=9, logit_bias=((70, 100),)) for one in (fast, loaded(tiny("qwen3_vl"))))
     assert 0 < (got.logprobs - want.logprobs).std() < want.logprobs.std() / 20
 

@@ -9,6 +9,7 @@ from cachetools import LRUCache
 
 from backends.items import Item
 from backends.local.adapters.patch import Patch
+from backends.local.cpu import heap
 from backends.local.family import Family, Tensors
 from backends.local.inputs.tokenized import Span
 from backends.protocol import Report
@@ -76,6 +77,7 @@ class FeatureCache:
             label = f"{'Listening to' if item.modality == 'audio' else 'Looking at'} {name}"
             report(Progress(label, done / len(missing)))
             _, tensors = self._family.read(item)
+            heap.give_back()
             batches = list(self._family.batches(tensors))
             encoded = []
             for batch in batches:
@@ -83,6 +85,8 @@ class FeatureCache:
                 report(Progress(label, (done + len(encoded) / len(batches)) / len(missing)))
             found[item] = self._family.join_features(encoded)
             self._keep((self._adapter, item), found[item], no_cache)
+        if missing:
+            heap.give_back()
         return found
 
     def _encode(self, item: Item, batch: Tensors, tiles: dict[bytes, Tensors], no_cache: bool) -> Tensors:

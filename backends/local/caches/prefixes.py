@@ -7,7 +7,7 @@ from typing import Any
 from transformers import DynamicCache
 
 from backends.local.caches.features import size_in_bytes
-from backends.local.caches.kv_cache import capacity_for, copy_cache, empty_cache
+from backends.local.caches.kv_cache import GrowingLayer, capacity_for, copy_cache, empty_cache
 from backends.local.inputs.tokenized import Prompt
 from backends.local.loading.memory import MemoryPlan
 
@@ -79,6 +79,12 @@ class PrefixCache:
         self._entries.append(best)
         self._evict(needed)
         return self._cropped(copy_cache(best.cache), held), held
+
+    def make_room(self, cache: Any, length: int) -> None:
+        """Grows a cache to `length` tokens at once. Chunk by chunk, it would be copied often and fragment the heap."""
+        for index, layer in enumerate(cache.layers):
+            if isinstance(layer, GrowingLayer) and layer.is_initialized and index not in self._uncropped_layers:
+                layer.reserve(length)
 
     def _evict(self, room: int) -> None:
         """Drops the oldest entries until `room` bytes are free, or none is left."""

@@ -3,14 +3,14 @@
 import copy
 import logging
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import torch
 import transformers
 from safetensors import SafetensorError
 
-from backends.local.cpu import int8
+from backends.local.cpu import int8, weights
 from backends.local.devices.hardware import Hardware, is_out_of_memory
 from backends.local.family import Family
 from backends.local.loading import attention, quantization
@@ -77,11 +77,14 @@ def load_arguments(family: Family, survey: Survey, hardware: Hardware, plan: Mem
 
 def load_model(family: Family, survey: Survey, hardware: Hardware, plan: MemoryPlan, report: Report) -> Any:
     """Loads the weights as planned, and returns the model ready to run. Raises ModelError if any are missing."""
-    attention.configure(hardware, DTYPES[plan.dtype])
+    dtype = DTYPES[plan.dtype]
+    attention.configure(hardware, dtype)
     try:
         arguments = load_arguments(family, survey, hardware, plan)
         family.before_load()
-        with _reporting(f"Loading {family.name}", report):
+        deferring: AbstractContextManager[list[str]]
+        deferring = weights.left_as_stored(model_class(family)) if plan.kernels else nullcontext([])
+        with _reporting(f"Loading {family.name}", report), deferring as unconverted:
             model, loaded = model_class(family).from_pretrained(
                 family.checkpoint.folder, output_loading_info=True, ignore_mismatched_sizes=True, **arguments
             )
@@ -108,7 +111,8 @@ def load_model(family: Family, survey: Survey, hardware: Hardware, plan: MemoryP
     model.generation_config.cache_implementation = None
     if plan.kernels:
         report(Progress(f"Preparing {family.name}"))
-        int8.quantize(model, everywhere=plan.kernels == "everywhere")
+        int8.quantize(model, dtype, everywhere=plan.kernels == "everywhere")
+        weights.convert(model, unconverted, dtype)
     return model
 
 

@@ -61,12 +61,8 @@ def plan_for(model: Footprint, machine: Hardware, wishes: Wishes) -> MemoryPlan:
         plan = plan_memory(model, machine, wishes)
         return replace(plan, warnings=(*plan.warnings, f"It will be slower than it could be: {unavailable_reason}."))
     plan = plan_memory(model, machine, replace(wishes, precision="auto"))
-    peak = plan.peak["cpu"] + model.linear  # keeping both forms takes another byte for each weight
-    if wishes.precision == "auto" and int8.has_wider_products(DTYPES[plan.dtype]) and peak <= machine.memory:
-        return replace(
-            plan, kernels="decoding", weights={"cpu": plan.weights["cpu"] + model.linear}, peak={"cpu": peak}
-        )
-    return replace(plan, kernels="everywhere")
+    spares_towers = wishes.precision == "auto" and int8.is_tower_left_to_torch(DTYPES[plan.dtype])
+    return replace(plan, kernels="language model" if spares_towers else "everywhere")
 
 
 def check(name: str, model: Footprint, machine: Hardware, wishes: Wishes, plan: MemoryPlan) -> None:
