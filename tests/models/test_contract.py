@@ -433,6 +433,16 @@ def test_weights_converted_one_by_one_are_those_converted_at_once(row, files, ti
     assert got.equal(want)
 
 
+@pytest.mark.parametrize(("sentences", "is_kept"), [(5, True), (200, False)])
+def test_an_edit_copies_a_short_chats_cache_and_takes_a_long_ones_over(tiny, sentences, is_kept):
+    backend, earlier = loaded(tiny("smolvlm")), [user("Some words. " * sentences), assistant("Yes.")]
+    first, edited, again = (answer(backend, [*earlier, user(words)]) for words in ("Why so?", "How?", "Why so?"))
+    usage = again.reply.usage
+    assert edited.reply.usage.cached_tokens > usage.prompt_tokens - 40
+    assert (usage.cached_tokens == usage.prompt_tokens - 1) == is_kept
+    assert_same_logits(again.logprobs, first.logprobs)
+
+
 @rows(chatting)
 def test_a_warmed_draft_is_not_read_again_and_gives_the_same_logits(row, backend, files, monkeypatch):
     chat = [user("Hello."), assistant("Hi."), user("Is", files[0], "a pattern?")]

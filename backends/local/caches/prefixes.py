@@ -12,6 +12,8 @@ from backends.local.inputs.tokenized import Prompt
 from backends.local.loading.memory import MemoryPlan
 
 _CROPPABLE = {"full_attention", "sliding_attention", "chunked_attention"}
+_COPIES_PER_PREFILL = 32
+"""About how many tokens of a cache a CPU copies in the time that it takes to prefill one."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -71,8 +73,10 @@ class PrefixCache:
             return self.empty(), 0
         held = matches[best]
         self._entries.remove(best)
-        # The entry of this conversation's last turn is taken over. Another's is copied, if there is room for both.
-        goes_on = self.croppable and held >= best.settled and not no_cache
+        # The entry of this conversation's last turn is taken over, as is one whose own end is sooner read again than
+        # the rest is copied. Any other is copied, if there is room for both.
+        loses_little = (len(best.cache_keys) - held) * _COPIES_PER_PREFILL <= held
+        goes_on = self.croppable and (held >= best.settled or loses_little) and not no_cache
         if goes_on or best.size + needed > self._plan.prefix_bytes:
             self._evict(max(needed, best.size))
             return self._cropped(best.cache, held), held
