@@ -1,6 +1,7 @@
 """What checking several guessed tokens a step gains: on a copy, under a schema, and in free prose."""
 
 import json
+import statistics
 from dataclasses import replace
 from functools import reduce
 
@@ -12,7 +13,7 @@ from messages.reply import Reply
 from tests.support.files import user
 from tests.support.running import loaded
 
-ROUNDS = 3
+ROUNDS = 11
 PASSAGE = (
     "The harbour office opens at seven and closes when the last ferry has tied up. Tickets bought on board cost two "
     "pounds more than those bought ashore. Bicycles travel free, but must be wheeled onto the lower deck before any "
@@ -52,12 +53,12 @@ def main() -> None:
     rows, widths = [], (1, backend.runner.decoder.width)
     for name, (question, options, target) in CASES.items():
         rounds = [[reply(backend, question, options, width) for width in widths] for _ in range(ROUNDS)]
-        plain, drafted = (max(one.timings.tokens_per_second for one in own) for own in zip(*rounds, strict=True))
+        rates = [[one.timings.tokens_per_second for one in pair] for pair in rounds]
+        plain, drafted = map(statistics.median, zip(*rates, strict=True))
+        ratio = statistics.median(second / first for first, second in rates)  # a pair shares the machine's drift
         is_same = len({one.text for pair in rounds for one in pair}) == 1
-        verdict = "met" if drafted / plain >= target else "MISSED"
-        rows.append(
-            [name, rounds[0][0].usage.completion_tokens, plain, drafted, drafted / plain, target, verdict, is_same]
-        )
+        verdict = "met" if ratio >= target else "MISSED"
+        rows.append([name, rounds[0][0].usage.completion_tokens, plain, drafted, ratio, target, verdict, is_same])
     report.table(["", "tokens", "tokens/s, one a step", "with drafts", "ratio", "target", "", "same text"], rows)
 
 
