@@ -65,7 +65,7 @@ class MemoryPlan:
     feature_bytes: int
     graph_slots: int = 0
     """Tokens that all graph buffers together may hold."""
-    kernels: Literal["", "everywhere", "language model"] = ""
+    kernels: Literal["", "everywhere", "decoder"] = ""
     """Where the CPU's int8 kernels take over once the weights are loaded."""
     fits: bool = True
     """Whether the model fits. If not, the other fields describe the least that it would need."""

@@ -62,7 +62,7 @@ def plan_for(model: Footprint, machine: Hardware, wishes: Wishes) -> MemoryPlan:
         return replace(plan, warnings=(*plan.warnings, f"It will be slower than it could be: {unavailable_reason}."))
     plan = plan_memory(model, machine, replace(wishes, precision="auto"))
     spares_towers = wishes.precision == "auto" and int8.is_tower_left_to_torch(DTYPES[plan.dtype])
-    return replace(plan, kernels="language model" if spares_towers else "everywhere")
+    return replace(plan, kernels="decoder" if spares_towers else "everywhere")
 
 
 def check(name: str, model: Footprint, machine: Hardware, wishes: Wishes, plan: MemoryPlan) -> None:
