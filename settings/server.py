@@ -48,7 +48,10 @@ class ServerSettings(BaseSettings):
         "Model", None, "CPU threads. By default the cores that it may really use.", ge=1, le=1024
     )
     decoding: Literal["auto", "graph", "eager"] = option(
-        "Model", "auto", "auto is CUDA graphs on a GPU and a fused step on a CPU. eager is transformers' own loop."
+        "Model",
+        "auto",
+        "auto is CUDA graphs on a GPU and a fused step on a CPU, which check several guessed tokens at once. "
+        "eager is transformers' own loop.",
     )
     compile: bool = option("Model", False, "Compile the graph's step too. It takes minutes, so it suits a server.")
     memory_mb: float | None = option(
