@@ -56,9 +56,9 @@ class Uncapturable(TorchFunctionMode):
         return result
 
 
-def capture(buffers, *, screened):
+def capture(buffers, count, *, screened):
     with Uncapturable():
-        buffers._forward()
+        buffers._forward(count)
 
 
 @contextmanager
