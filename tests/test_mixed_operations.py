@@ -162,7 +162,7 @@ class Tab:
     def pick(self):
         self.model = self.chance.choice(MODELS)
         session = self.words("session")
-        self.http.join(self.http.events()["pick"], session, self.model)
+        self.http.join(self.http.events()["pick"], session, model=self.model)
         return list(self.http.listen(session))[-1]["success"]
 
 

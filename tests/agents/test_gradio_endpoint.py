@@ -124,7 +124,7 @@ def test_gradio_is_never_handed_a_file_in_any_events_data(hosted, monkeypatch):
         if event["inputs"]:
             me.join(event, "session", *[[as_file("marked")]] * len(event["inputs"]))
             list(me.listen("session"))
-    assert [data for data in handed if "marked" in str(data)] == [["marked"]] * 3
+    assert [data for data in handed if "marked" in str(data)] == [["marked"]] * 2  # the two inputs of /ask
 
 
 def test_a_client_with_no_cookie_uploads_and_asks_as_the_api_page_shows(hosted):

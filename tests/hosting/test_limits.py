@@ -118,8 +118,8 @@ def test_visitors_get_only_the_operators_models_and_reply_length_and_no_paths(ho
     for model in (str(tiny("smolvlm")), "some/model", address):
         assert me.say("Hi", settings={"model": model}).json()["error"] == "That model is not offered here."
         assert me.get(f"{API}/media/{file}/pixels", params={"model": model}).status_code == 400
-        me.join(me.events()["pick"], "session", model)
-        assert list(me.listen("session"))
+        me.join(me.events()["pick"], "session", model=model)
+        assert "That model is not offered here." in str(list(me.listen("session")))
     assert app.catalogue.offered == ["org/one", "two"]
     assert "at most 50 tokens" in me.say("Hi", settings={"max_tokens": "51"}).json()["error"]
     script.write(RuntimeError("No /srv/models/a b/weights.bin with sesame"))

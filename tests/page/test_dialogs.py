@@ -95,7 +95,7 @@ DIALOGS = {
     "rating": ("rate", rating, ["correction"]),
     "batch model": ("batch-model", batch_model, ["model", "other"]),
     "batch correction": ("batch-correct", batch_correction, ["text"]),
-    "models": ("models", models, ["model"]),
+    "models": ("models", models, ["search", "model"]),
     "presets": ("presets", presets, ["prompt", "name"]),
 }
 
