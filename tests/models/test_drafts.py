@@ -109,6 +109,14 @@ def test_a_stop_string_among_right_guesses_ends_the_reply_and_leaves_a_true_cach
     assert_same_logits(got.logprobs, uncached(backend, chat).logprobs, 2e-3)
 
 
+def test_a_stop_string_ends_the_stock_loop_at_the_same_token(backend, monkeypatch):
+    with scripted(backend, backend.family.codec.encode(f" {TEXT}")):
+        got = uncached(backend, CHAT, max_tokens=99, stop=("forty",))
+        monkeypatch.setattr(backend.runner, "decoder", None)
+        want = uncached(backend, CHAT, max_tokens=99, stop=("forty",))
+    assert (got.tokens, got.reply.usage) == (want.tokens, want.reply.usage)
+
+
 def test_an_ocr_models_reply_is_guessed_from_the_text_layer_that_it_is_not_shown(tiny, book):
     backend = loaded(tiny("got_ocr2"), decoding="graph")
     chat = [user(media(book, pages="87"))]

@@ -98,6 +98,8 @@ class ReplyStreamer(TextIteratorStreamer):  # type: ignore[misc]
             self._awaits_prompt = False
             self._shown = visible[-_CONTEXT_TOKENS:]
             return
+        if self.stop_strings.reached:  # the stock loop asks whether to stop before it hands over the token
+            return
         self._last_token_at = time.perf_counter()
         self._first_token_at = self._first_token_at or self._last_token_at
         self.generated += ids
