@@ -101,8 +101,9 @@ def _text(file: Attachment, page: _Page, answers: list[Answer]) -> str:
     """Returns a page's Markdown, from its own words and from what the model read."""
     words = page.contents.words
     own = _own_text(file, words.text)
-    label = re.compile(rf"[#* ]*{file.unit} \d+ of {re.escape(file.name)}[:* ]*", re.IGNORECASE)  # small models echo it
-    texts = (label.sub("", answer.text).strip() for answer in answers)
+    label = rf"[#* ]*{file.unit} \d+ of {re.escape(file.name)}[:* ]*"
+    echo = re.compile("|".join([label, re.escape(_READ_PAGE), re.escape(_READ_FIGURE)]), re.IGNORECASE)
+    texts = (echo.sub("", answer.text).strip() for answer in answers)  # small models repeat what they were sent
     read = layers.joined([contained(text) for text in texts if text])
     if not read:
         return own

@@ -227,3 +227,9 @@ def test_a_few_pages_do_not_replace_a_whole_transcript_and_the_prompt_s_label_is
     engine.answer = lambda it: it.chunks(f"### Page {page_of(it)} of Scan.tiff: Words.", None)
     assert [engine.run(*command, *more)[0] for more in (["--pages", "1"], [], ["--pages", "1"])] == [0, 0, 2]
     assert list(sections((tmp_path / "out.md").read_text()).values()) == ["Words."] * 3
+
+
+def test_the_instruction_is_left_out_when_a_model_repeats_it(engine, tmp_path):
+    engine.answer = lambda it: it.chunks(f"Words.\n\n{it.text.splitlines()[-1]}", None)
+    assert sections(engine.run("transcribe", scan(tmp_path, 1))[1]) == {"Page 1": "Words."}
+    assert engine.asked[0].text.endswith("to Markdown.")
