@@ -47,6 +47,7 @@ def doctor(
     """Show the device and versions here, the model's memory plan, and which models would fit."""
     from backends.local.backend import LocalBackend
     from backends.local.checks.select import expected
+    from backends.local.cpu import kernels
     from backends.local.devices import hardware, threads
     from backends.local.loading import preflight, suggestions
 
@@ -62,6 +63,7 @@ def doctor(
         "Device": machine.label,
         "Not in use": " ".join(machine.problems),
         "Threads": str(threads.configure(settings.threads)),
+        "Kernels": (kernels.unavailable_reason() or kernels.library().variant) if machine.kind == "cpu" else "",
         "Decoding": expected(machine.kind, settings.decoding, settings.precision),
         "Free memory": free + (", by --memory-mb" if machine.is_limited else ""),
         "Default model": "" if check and settings.model else f"{default}: {why}",
@@ -137,13 +139,13 @@ def _plan_facts(plan: "MemoryPlan", machine: "Hardware") -> dict[str, str]:
     peaks = (
         f"{byte_size(peak)} of {byte_size(machine.free[device])} on {device}" for device, peak in plan.peak.items()
     )
-    weights = f"{byte_size(sum(plan.weights.values()))} in {plan.dtype if plan.kernels else plan.precision}"
+    weights = f"{byte_size(sum(plan.weights.values()))} in {plan.label if plan.kernels else plan.precision}"
     if not plan.fits:
         return {"Weights": weights, "Does not fit": f"Even the shortest context needs {', '.join(peaks)}"}
     graphs = f"{byte_size(plan.graph_slots * plan.token_bytes)}, for chats of up to {plan.graph_tokens:,} tokens"
     kept = (plan.prefix_bytes - plan.cross_bytes) // plan.token_bytes
     return {
-        "Weights": weights + (f", then run in {plan.label}" if plan.kernels else ""),
+        "Weights": f"At most {weights}" if plan.kernels else weights,
         "Layers": ", ".join(f"{count} on {device}" for device, count in plan.layers.items() if len(plan.layers) > 1),
         "Context": f"{plan.context:,} tokens, at {plan.token_bytes:,} bytes of keys and values each",
         "Budgets": f"{plan.budget.video:,} tokens for a video, {plan.budget.document:,} for a document",

@@ -11,6 +11,7 @@ import httpx
 import pytest
 from PIL import Image
 
+from backends.local.cpu import kernels
 from docs.options import options_page
 from tests.support.cards import plug_in
 from tests.support.files import EXAMPLES, INPUTS, ROOT
@@ -112,6 +113,7 @@ def test_doctor_names_the_device_and_what_fits(peekchat, tiny, monkeypatch):
     status, out, _ = peekchat("doctor", "--device", "cpu", "--model", tiny("gemma3"))
     assert status == 0
     assert "the CPU" in out
+    assert re.search(f"Kernels +{re.escape(kernels.unavailable_reason() or kernels.usable_variants()[0])} ", out)
     assert [line for line in out.splitlines() if "gemma3" in line][-1].split()[-1] == "yes"
 
 

@@ -23,7 +23,7 @@ def variant(request):
     if name not in kernels.usable_variants():
         emulated = [f"-DEMULATE_{feature}" for feature in kernels.VARIANTS[name]]
         flags = ["-O1", "-Wno-psabi", "-include", str(ROOT / "tests/support/emulated.h"), *emulated]
-    library = kernels.load(flags)
+    library = kernels.load(name, flags)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(kernels, "library", lambda: library)
         yield name

@@ -11,10 +11,13 @@ from accelerate.utils import check_device_map
 from hypothesis import given
 from hypothesis import strategies as st
 
+from backends.local.cpu import kernels
+from backends.local.cpu.int8 import Int8Linear
 from backends.local.devices.hardware import Hardware
 from backends.local.loading import loader, suggestions, whisper_size
 from backends.local.loading.footprint import model_class, survey
 from backends.local.loading.memory import RESERVE, Wishes, plan_memory
+from backends.local.loading.preflight import LocalSettings
 from messages.errors import ModelError
 from messages.options import REPLY_TOKENS, WHISPER, Options
 from settings.server import ServerSettings
@@ -153,6 +156,21 @@ def test_the_suggested_models_sizes_are_what_their_configs_give(name, surveyed):
     counts = {field: getattr(found, field) for field in ("linear", "other", "in_layers")}
     assert all(math.isclose(getattr(written, field), count, rel_tol=1e-3) for field, count in counts.items())
     assert replace(written, **counts) == found
+
+
+@pytest.mark.skipif(bool(kernels.unavailable_reason()), reason="needs the int8 kernels")
+@pytest.mark.parametrize("has_bf16", [False, True])
+@pytest.mark.parametrize("name", ["smolvlm", "qwen3_vl", "qwen3_vl_moe", "gemma3"])
+def test_a_cpus_plan_counts_packed_weights_and_has_room_for_them(tiny, monkeypatch, name, has_bf16):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: has_bf16)
+    backend = loaded(tiny(name), precision="auto", decoding="eager")
+    model = backend.runner.model
+    packed = [one for one in model.modules() if isinstance(one, Int8Linear)]
+    held = sum(one.nbytes for one in model.parameters())
+    held += sum(one.in_features * one.out_features for one in packed) * 17 / 16
+    floats = plan_memory(backend.footprint, LocalSettings(device="cpu").machine(), Wishes())
+    assert held <= backend.memory.weights["cpu"] * 1.01
+    assert backend.memory.weights["cpu"] - backend.footprint.head * 17 / 16 < floats.weights["cpu"]
 
 
 def test_settings_bend_the_plan_and_what_cannot_be_had_is_said():

@@ -35,6 +35,12 @@ class _Unavailable(Exception):
     """The kernels cannot be used on this machine. The message says why."""
 
 
+class Library(ctypes.CDLL):
+    """The compiled kernels."""
+
+    variant = ""
+
+
 class Matrix(ctypes.Structure):
     """A linear layer's packed int8 weights. It mirrors the struct in linear.c."""
 
@@ -101,17 +107,18 @@ def unavailable_reason() -> str:
 
 
 @cache
-def library() -> ctypes.CDLL:
+def library() -> Library:
     """Returns the compiled kernels. It raises where `unavailable_reason` gives one, so ask that first."""
     if platform.system() != "Linux" or torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
         raise _Unavailable("the int8 kernels need Linux on an x86 processor with AVX2")
     try:
-        for variant in usable_variants()[:-1]:
+        *wider, plainest = usable_variants()
+        for variant in wider:
             with suppress(subprocess.CalledProcessError):  # an old compiler lacks some instructions
-                return load(flags_of(variant))
-        return load([])
+                return load(variant, flags_of(variant))
+        return load(plainest, flags_of(plainest))
     except FileNotFoundError as error:
-        raise _Unavailable("the int8 kernels need a C compiler; install gcc") from error
+        raise _Unavailable("the int8 kernels need a C compiler; install gcc, or name one in CC") from error
     except subprocess.CalledProcessError as error:
         complaint = error.stderr.strip().partition("\n")[0][:200]
         raise _Unavailable(f"the int8 kernels did not compile ({complaint})") from error
@@ -119,9 +126,10 @@ def library() -> ctypes.CDLL:
         raise _Unavailable(f"the int8 kernels cannot be loaded ({error})") from error
 
 
-def load(flags: Sequence[str]) -> ctypes.CDLL:
-    """Returns the kernels as compiled with these further flags."""
+def load(variant: str, flags: Sequence[str]) -> Library:
+    """Returns a variant of the kernels, which these further flags select."""
     found = _compiled([*shlex.split(os.environ.get("CC") or "gcc"), *_FLAGS, *flags])
+    found.variant = variant
     found.attention.argtypes = (*[POINTER(States)] * 3, c_void_p, c_void_p, c_int64, c_float, c_int)
     found.gelu_tanh.argtypes = (c_void_p, c_void_p, c_int64, c_int)
     found.pack.argtypes = (POINTER(Matrix), c_void_p, c_int64, c_int64, c_int)
@@ -130,13 +138,13 @@ def load(flags: Sequence[str]) -> ctypes.CDLL:
     return found
 
 
-def _compiled(command: list[str]) -> ctypes.CDLL:
+def _compiled(command: list[str]) -> Library:
     """Loads the kernels from the user's cache folder, compiling them first if the sources or flags are new."""
     sources = [path.read_bytes() for path in sorted(_HERE.glob("*.[ch]"))]
     name = f"kernels-{hashlib.sha256(repr((command, sources)).encode()).hexdigest()[:16]}.so"
     folder = platformdirs.user_cache_path("peekchat", appauthor=False)
     if (folder / name).exists():
-        return ctypes.CDLL(str(folder / name))
+        return Library(str(folder / name))
     try:
         folder.mkdir(parents=True, exist_ok=True)
         scratch, may_keep = tempfile.TemporaryDirectory(dir=folder), True
@@ -146,4 +154,4 @@ def _compiled(command: list[str]) -> ctypes.CDLL:
         built = Path(scratch.name) / name
         files = [_HERE / source for source in _SOURCES]
         subprocess.run([*command, *files, "-o", built, "-lm"], check=True, capture_output=True, text=True)
-        return ctypes.CDLL(str(built.replace(folder / name) if may_keep else built))
+        return Library(str(built.replace(folder / name) if may_keep else built))

@@ -3,8 +3,7 @@
 from dataclasses import dataclass, replace
 
 from backends.local.loading.footprint import Footprint
-from backends.local.loading.memory import plan_memory
-from backends.local.loading.preflight import LocalSettings
+from backends.local.loading.preflight import LocalSettings, plan_for
 from backends.local.loading.suggestions import SUGGESTED
 
 _QUICK_ON_A_CPU = 1e9
@@ -46,6 +45,6 @@ class Fitting:
         if name not in SUGGESTED and not billions:
             return None
         footprint = SUGGESTED.get(name) or estimate(billions * 1e9)
-        plan = plan_memory(footprint, self._machine, self._wishes)
+        plan = plan_for(footprint, self._machine, self._wishes)
         is_slow = self._machine.kind == "cpu" and _count(footprint) > _QUICK_ON_A_CPU
         return Fit(plan.fits, plan.needs, max(self._machine.memory, 0), is_slow, name not in SUGGESTED)

@@ -40,6 +40,8 @@ class Footprint:
     """What the tower hands on for each token of a picture."""
     context: int
     peaks: Peaks
+    head: int = 0
+    """The weights of the layer that makes the logits. They are among `other`, and may be the embeddings too."""
     cross_tokens: int = 0
     """The picture tokens that cross-attention holds beside the context, at most."""
     cross_kv_per_token: int = 0
@@ -88,7 +90,7 @@ def survey(family: Family) -> Survey:
 
     widths = _kv_widths(config, text)
     cross_width = sum(widths[index] for index in family.cross_attention_layers)
-    count = _count(model)
+    count, head = _count(model), model.get_output_embeddings()
     footprint = Footprint(
         linear=linear,
         other=count - linear,
@@ -99,6 +101,7 @@ def survey(family: Family) -> Survey:
         features_per_token=text.hidden * (1 + len(getattr(vision, "deepstack_visual_indexes", None) or ())),
         context=family.max_context,
         peaks=family.peaks,
+        head=head.weight.numel() if isinstance(head, torch.nn.Linear) else 0,
         cross_tokens=(family.capabilities.max_pictures or 1) * family.peaks.patches if cross_width else 0,
         cross_kv_per_token=cross_width,
         has_running_state=0 in widths,

@@ -23,6 +23,8 @@ _CONTEXT_STEP = 1024
 _PATCH_VALUES = 2 * 3 * 16 * 16
 _MAX_SPARE = 8_000_000_000
 _BYTES = {"fp32": 4, "bf16": 2, "fp16": 2, "int8": 1, "nf4": 0.5625}
+_PACKED_BYTES = 1 + 4 / 64
+"""A weight for the CPU's kernels, with its share of a scale."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +37,8 @@ class Wishes:
     cache_bytes: int | None = None
     graphs: bool = False
     whisper_bytes: int = 0
+    packed: bool = False
+    """Whether the CPU's kernels take the language model's linear layers, in int8."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +70,7 @@ class MemoryPlan:
     graph_slots: int = 0
     """Tokens that all graph buffers together may hold."""
     kernels: Literal["", "everywhere", "decoder"] = ""
-    """Where the CPU's int8 kernels take over once the weights are loaded."""
+    """Where the CPU's int8 kernels take over."""
     fits: bool = True
     """Whether the model fits. If not, the other fields describe the least that it would need."""
     sure_context: int | None = None
@@ -193,6 +197,8 @@ class _Way:
         """Returns the bytes of weights on a device with so many layers. The first also has all those outside them."""
         model = self.model
         total = model.stored_bytes or model.linear * _BYTES[self.precision] + model.other * self._value_bytes
+        if self.wishes.packed:  # a tower may be packed too, which leaves a margin
+            total = (model.linear + model.head) * _PACKED_BYTES + model.other * self._value_bytes
         outside = min((model.linear + model.other - model.in_layers) * self._value_bytes, total)
         return math.ceil((total - outside) * layers / model.text.layers + outside * is_first)
 

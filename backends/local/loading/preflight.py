@@ -54,13 +54,13 @@ class LocalSettings:
 
 
 def plan_for(model: Footprint, machine: Hardware, wishes: Wishes) -> MemoryPlan:
-    """Plans the memory, with the CPU's int8 kernels where they apply. They take the weights once those are loaded."""
+    """Plans the memory, with the CPU's int8 kernels where they apply."""
     if machine.kind != "cpu" or wishes.precision not in ("auto", "int8") or model.stored or not model.quantizable:
         return plan_memory(model, machine, wishes)
     if unavailable_reason := kernels.unavailable_reason():
         plan = plan_memory(model, machine, wishes)
         return replace(plan, warnings=(*plan.warnings, f"It will be slower than it could be: {unavailable_reason}."))
-    plan = plan_memory(model, machine, replace(wishes, precision="auto"))
+    plan = plan_memory(model, machine, replace(wishes, precision="auto", packed=True))
     spares_towers = wishes.precision == "auto" and int8.is_tower_left_to_torch(DTYPES[plan.dtype])
     return replace(plan, kernels="decoder" if spares_towers else "everywhere")
 

@@ -16,13 +16,16 @@ CPU_MODEL = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
 def _qwen3_vl(linear: float, other: float, text: Stack, tower: Stack) -> Footprint:
     kv_per_token, features = 2 * 8 * 128 * text.layers, 4 * text.hidden
     counts = int(linear), int(other), int(linear)
-    return Footprint(*counts, text, tower, kv_per_token, features, DEFAULT_CONTEXT, Qwen3VL.peaks)
+    head = 151_936 * text.hidden
+    return Footprint(*counts, text, tower, kv_per_token, features, DEFAULT_CONTEXT, Qwen3VL.peaks, head)
 
 
 def _smolvlm(linear: float, other: float, text: Stack) -> Footprint:
     kv_per_token = 2 * (text.heads // 3) * 64 * text.layers
     tower = Stack(12, 768, 3072, 12)
-    return Footprint(int(linear), int(other), int(linear), text, tower, kv_per_token, text.hidden, 8192, SmolVLM.peaks)
+    counts = int(linear), int(other), int(linear)
+    head = 49_280 * text.hidden
+    return Footprint(*counts, text, tower, kv_per_token, text.hidden, 8192, SmolVLM.peaks, head)
 
 
 # Written out, so that choosing needs no download. A test compares each with what `survey` finds.
