@@ -2,6 +2,7 @@
 
 import json
 import statistics
+import sys
 from dataclasses import replace
 from functools import reduce
 
@@ -50,6 +51,8 @@ def reply(backend: LocalBackend, question: str, options: Options, width: int) ->
 def main() -> None:
     print(report.machine())
     backend = loaded(MODEL, precision="auto")
+    if not backend.runner.decoder:
+        sys.exit(f"Nothing is drafted here, as decoding is {backend.decoding}.")
     rows, widths = [], (1, backend.runner.decoder.width)
     for name, (question, options, target) in CASES.items():
         rounds = [[reply(backend, question, options, width) for width in widths] for _ in range(ROUNDS)]

@@ -77,6 +77,14 @@ def copying_rate(backend: LocalBackend, width: int) -> float:
     return copy.timings.tokens_per_second
 
 
+def copying(backend: LocalBackend) -> list[float | None]:
+    """The rate of a copy with drafts, and its ratio to one without. A model that fell back to eager has neither."""
+    if not (decoder := backend.runner.decoder):
+        return [None, None]
+    plain, drafted = (max(copying_rate(backend, width) for _ in range(2)) for width in (1, decoder.width))
+    return [drafted, drafted / plain]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--compile", action="store_true", help="also time --compile, which adds minutes")
@@ -100,9 +108,7 @@ def main() -> None:
             rate = max(reply(backend, chat).timings.tokens_per_second for _ in range(3))
             follow_up = reply(backend, [*chat, assistant("A pattern."), user("Go on.")]).timings.first_token
             peak = torch.cuda.max_memory_allocated() / 1e9 if torch.cuda.is_available() else None
-            widths = (1, backend.runner.decoder.width)
-            plain, drafted = (max(copying_rate(backend, width) for _ in range(2)) for width in widths)
-            rates = [stock, rate, rate / stock, drafted, drafted / plain]
+            rates = [stock, rate, rate / stock, *copying(backend)]
             rows.append([precision, backend.decoding, *rates, follow_up, peak, start_up])
             backend.unload()
     titles = ["stock, tokens/s", "peekchat", "ratio", "copying", "against no drafts"]
