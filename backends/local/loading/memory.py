@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from backends.local.cpu.kernels import GROUP
 from backends.local.devices.hardware import Hardware
 from backends.local.loading.footprint import Footprint, Stack
 from backends.planning.budget import CPU_BUDGET, GPU_BUDGET, Budget
@@ -23,7 +24,7 @@ _CONTEXT_STEP = 1024
 _PATCH_VALUES = 2 * 3 * 16 * 16
 _MAX_SPARE = 8_000_000_000
 _BYTES = {"fp32": 4, "bf16": 2, "fp16": 2, "int8": 1, "nf4": 0.5625}
-_PACKED_BYTES = 1 + 4 / 64
+_PACKED_BYTES = 1 + 4 / GROUP
 """A weight for the CPU's kernels, with its share of a scale."""
 
 
